@@ -1,0 +1,31 @@
+"""Gymnasium environments with built-in reward specification.
+
+Importing the package registers every ``shapegym/`` environment id.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from shapegym.errors import InputError, RewardError, SpecError
+from shapegym.registration import held_out_seeds, register_environments
+from shapegym.signals import Signal
+
+if TYPE_CHECKING:
+    from shapegym.reward_specs import RewardSpec
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "RewardError", "RewardSpec", "Signal", "SpecError", "held_out_seeds"]
+
+_SUBPACKAGES = ("agents", "benchmark", "envs", "reward_specs", "wrappers")
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that importing shapegym costs little more than Gymnasium.
+    if name == "RewardSpec":
+        return import_module("shapegym.reward_specs").RewardSpec
+    if name in _SUBPACKAGES:
+        return import_module(f"shapegym.{name}")
+    raise AttributeError(f"module 'shapegym' has no attribute {name!r}")
+
+
+register_environments()

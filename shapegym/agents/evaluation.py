@@ -1,0 +1,101 @@
+"""Score a policy on the task, over a fixed set of held-out episodes."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from shapegym.agents.environments import make_shaped_vector, single_kwargs
+from shapegym.agents.infos import reward_terms, successes, task_rewards
+from shapegym.agents.observations import FlatObservation
+from shapegym.envs.catalog import TASKS
+from shapegym.envs.core import positive_int
+from shapegym.registration import held_out_seeds
+from shapegym.reward_specs import SpecLike
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Undiscounted means over the episodes. ``success_rate`` is None if success cannot be told."""
+
+    success_rate: float | None
+    task_return: float
+    shaped_return: float
+    episode_length: float
+    terms: dict[str, float]
+
+
+@contextmanager
+def own_randomness() -> Iterator[None]:
+    """Give torch a fixed seed for a while, and leave training's random stream as it was."""
+    with torch.random.fork_rng(range(torch.cuda.device_count() * torch.cuda.is_initialized())):
+        torch.manual_seed(0)
+        yield
+
+
+class Evaluator:
+    """Plays one whole episode from each held-out seed, so that quick successes are not favoured."""
+
+    def __init__(
+        self,
+        env_id: str,
+        reward: SpecLike,
+        episodes: int,
+        env_kwargs: Mapping[str, Any],
+        success: str | None,
+    ) -> None:
+        kwargs = single_kwargs(env_kwargs)
+        self._seeds = held_out_seeds(env_id, positive_int("episodes", episodes), **kwargs)
+        if env_id in TASKS:
+            kwargs |= {"split": "eval", "num_levels": episodes}
+        self.envs = make_shaped_vector(env_id, episodes, reward, kwargs, success)
+        self.envs.freeze()
+
+    def __call__(self, policy: Any, deterministic: bool, max_steps: int) -> Evaluation:
+        envs, flat = self.envs, FlatObservation(self.envs.single_observation_space)
+        running = np.ones(envs.num_envs, np.bool_)
+        task, length, won = np.zeros((3, envs.num_envs))
+        terms: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(envs.num_envs))
+        reports_success = False
+        obs, _ = envs.reset(seed=self._seeds)
+        with own_randomness():
+            for _ in range(max_steps):
+                actions = policy.predict(flat(obs), deterministic=deterministic)[0]
+                obs, reward, terminated, truncated, info = envs.step(actions)
+                task += running * task_rewards(info, reward)
+                length += running
+                for name, part in reward_terms(info, reward).items():
+                    terms[name] += running * part
+                if (flags := successes(info)) is not None:
+                    won, reports_success = np.where(running, flags, won), True
+                running &= ~(terminated | truncated)
+                if not running.any():
+                    break
+        means = {name: float(sums.mean()) for name, sums in terms.items()}
+        rate = float(won.mean()) if reports_success else None
+        return Evaluation(
+            rate, float(task.mean()), sum(means.values()), float(length.mean()), means
+        )
+
+
+def evaluate(
+    policy: Any,
+    env_id: str,
+    reward: SpecLike = "sparse",
+    episodes: int = 100,
+    *,
+    deterministic: bool = False,
+    env_kwargs: Mapping[str, Any] | None = None,
+    success: str | None = None,
+    max_steps: int = 10_000,
+) -> Evaluation:
+    """Score anything with SB3's ``predict``. ``reward`` decides only which terms are reported."""
+    evaluator = Evaluator(env_id, reward, episodes, env_kwargs or {}, success)
+    try:
+        return evaluator(policy, deterministic, max_steps)
+    finally:
+        evaluator.envs.close()

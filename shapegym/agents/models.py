@@ -1,0 +1,66 @@
+"""Build an SB3 model from settings."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.noise import NormalActionNoise
+from stable_baselines3.common.preprocessing import is_image_space
+from stable_baselines3.common.vec_env import VecEnv
+
+from shapegym.agents.features import GridFeatures, ScaledFeatures
+from shapegym.agents.settings import ALGORITHMS
+from shapegym.errors import InputError, suggest
+
+DEVICES = ("auto", "cpu", "cuda")
+_OUR_KEYS = ("steps", "num_envs", "net_arch", "grid", "noise", "policy_kwargs", "gamma")
+_NEEDS = {"dqn": spaces.Discrete, "sac": spaces.Box, "td3": spaces.Box}
+
+
+def _has_pixels(space: spaces.Space) -> bool:
+    return any(map(is_image_space, space.values() if isinstance(space, spaces.Dict) else [space]))
+
+
+def pick_device(device: str, observation_space: spaces.Space) -> str:
+    """``auto`` takes a GPU only for pixels; small networks run faster on the CPU."""
+    if device not in DEVICES:
+        raise InputError(f"unknown device {device!r}. {suggest(device, DEVICES)}")
+    if device == "cuda" and not torch.cuda.is_available():
+        raise InputError(f"torch {torch.__version__} finds no CUDA device; use 'cpu' or 'auto'")
+    if device == "auto":
+        return "cuda" if _has_pixels(observation_space) and torch.cuda.is_available() else "cpu"
+    return device
+
+
+def build_model(
+    algo: str, env: VecEnv, settings: Mapping[str, Any], gamma: float, seed: int | None, device: str
+) -> BaseAlgorithm:
+    """An untrained model. Settings that SB3 rejects raise :class:`InputError`."""
+    space, actions = env.observation_space, env.action_space
+    if not isinstance(actions, _NEEDS.get(algo, spaces.Space)):
+        raise InputError(f"{algo} needs {_NEEDS[algo].__name__} actions, not {actions}; use ppo")
+    policy_kwargs = {"net_arch": settings["net_arch"], **(settings.get("policy_kwargs") or {})}
+    policy = "MultiInputPolicy" if isinstance(space, spaces.Dict) else "MlpPolicy"
+    if settings["grid"]:
+        policy_kwargs["features_extractor_class"] = GridFeatures
+        policy_kwargs["features_extractor_kwargs"] = settings["grid"]
+    elif not _has_pixels(space):
+        policy_kwargs["features_extractor_class"] = ScaledFeatures
+    elif policy == "MlpPolicy":
+        policy = "CnnPolicy"
+    if algo == "ppo":
+        policy_kwargs.setdefault("optimizer_kwargs", {"eps": 1e-5, "fused": True})
+    options = {
+        k: v for k, v in settings.items() if k not in _OUR_KEYS and not k.startswith("eval_")
+    }
+    if "noise" in settings:
+        zeros = np.zeros(actions.shape or ())
+        options["action_noise"] = NormalActionNoise(zeros, zeros + settings["noise"])
+    options |= {"gamma": gamma, "seed": seed, "device": pick_device(device, space)}
+    try:
+        return ALGORITHMS[algo](policy, env, policy_kwargs=policy_kwargs, **options)
+    except (AssertionError, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{algo} cannot use these settings or spaces: {error}") from None

@@ -1,0 +1,69 @@
+# Each entry names patterns of environment ids; later entries win. `all` holds for every
+# algorithm. docs/training.md explains shapegym's own keys; the rest go to SB3.
+"*":
+  all:
+    steps: 200000
+    num_envs: 8
+    net_arch: [64, 64]
+    grid: null
+    eval_episodes: 20
+    eval_points: 20
+    eval_max_steps: 10000
+    eval_deterministic: true
+  ppo: {n_steps: 256, batch_size: 256, n_epochs: 10, learning_rate: 1e-3, gae_lambda: 0.95}
+  a2c: {n_steps: 8, learning_rate: 7e-4}
+  dqn:
+    batch_size: 128
+    learning_rate: 1e-3
+    buffer_size: 100000
+    learning_starts: 1000
+    train_freq: 1
+    target_update_interval: 1000
+    exploration_fraction: 0.2
+  sac: &off_policy
+    steps: 30000
+    num_envs: 4
+    batch_size: 256
+    learning_rate: 1e-3
+    buffer_size: 200000
+    learning_starts: 1000
+    gradient_steps: 2
+  td3: {<<: *off_policy, noise: 0.1}
+
+"CliffWalking*":
+  all: {eval_max_steps: 200}
+
+"shapegym/* MiniGrid-* BabyAI-*":
+  all:
+    steps: 500000
+    net_arch: [64]
+    grid:
+      channels: [wall, empty, goal, lava, key, ball, box, door, locked]
+      width: 64
+      colours: true
+  ppo:
+    num_envs: 128
+    n_steps: 32
+    batch_size: 1024
+    n_epochs: 4
+    learning_rate: 2e-3
+    ent_coef: 0.01
+    gae_lambda: 0.9
+    eval_deterministic: false
+  a2c: {num_envs: 64, n_steps: 8, learning_rate: 2e-3, ent_coef: 0.01, eval_deterministic: false}
+  dqn: {num_envs: 32, batch_size: 256, learning_starts: 5000, target_update_interval: 2000}
+
+"shapegym/*":
+  all: {eval_episodes: 100}
+
+"*DoorKey-* */Unlock-*":
+  all:
+    grid: {channels: [wall, goal, key, door, locked], width: 64}
+
+"*Empty-* *FourRooms-* *LavaGap* *LavaCrossing*":
+  all:
+    grid: {channels: [wall, empty, goal, lava], width: 64}
+
+"*MultiRoom-*":
+  all:
+    grid: {channels: [wall, empty, goal, door], width: 64}

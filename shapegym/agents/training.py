@@ -1,0 +1,169 @@
+"""Train one policy and fill its run folder."""
+
+import io
+import pickle
+import shutil
+import time
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import torch
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.logger import configure
+from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
+from stable_baselines3.common.policies import BasePolicy
+
+from shapegym.agents import runs
+from shapegym.agents.environments import make_shaped_vector
+from shapegym.agents.evaluation import Evaluation, Evaluator
+from shapegym.agents.models import build_model
+from shapegym.agents.reward_logger import RewardLogger
+from shapegym.agents.runs import Run, RunRequest
+from shapegym.agents.vec_env import SB3VecEnv
+from shapegym.envs.levels import FIRST_HELD_OUT_SEED
+from shapegym.errors import InputError, SpecError
+from shapegym.files import claim_folder, write_json
+from shapegym.reward_specs import SpecLike
+from shapegym.wrappers import vector
+
+Progress = Callable[[int], None]
+
+
+def train(
+    env_id: str,
+    reward: SpecLike = "sparse",
+    *,
+    out: str | PathLike[str],
+    device: str = "auto",
+    progress: Progress | None = None,
+    **request: Any,
+) -> Run:
+    """Train on ``reward`` and score on the task. ``request`` is as for ``RunRequest.create``.
+
+    If ``out`` holds this very run, finished, it is returned as it is.
+    """
+    return execute(RunRequest.create(env_id, reward, **request), Path(out), device, progress)
+
+
+def prepare(
+    request: RunRequest, device: str, seed: int | None
+) -> tuple[BaseAlgorithm, vector.ShapeReward]:
+    """The untrained model and its shaped environments."""
+    rows = request.settings["num_envs"]
+    envs = make_shaped_vector(
+        request.env_id, rows, request.spec, request.env_kwargs, request.success
+    )
+    adapter = SB3VecEnv(envs)
+    model = build_model(request.algo, adapter, request.settings, request.spec.gamma, seed, device)
+    # SB3 gives row i the seed s + i, which would let neighbouring runs share most of their rows.
+    adapter.seed(request.seed * rows % (FIRST_HELD_OUT_SEED // 2))
+    return model, envs
+
+
+def execute(
+    request: RunRequest, folder: Path, device: str, progress: Progress | None = None
+) -> Run:
+    """Carry out a request in ``folder``."""
+    with lean_torch():
+        model, envs = prepare(request, device, request.seed)
+        record = claim_folder(folder / runs.RECORD, runs.FORMAT_VERSION, request.to_dict())
+        if record["result"]:
+            return Run.load(folder)
+        with suppress(SpecError):  # a spec with callables has no file form
+            request.spec.save(folder / runs.SPEC)
+        shutil.rmtree(folder / "tensorboard", ignore_errors=True)  # of an interrupted attempt
+        model.set_logger(configure(str(folder / "tensorboard"), ["tensorboard"]))
+        scorer = _HeldOutScorer(request, envs, progress)
+        started = time.perf_counter()
+        try:
+            # Off-policy models count the log interval in episodes, which end by the thousand.
+            interval = 1 if isinstance(model, OnPolicyAlgorithm) else 4 * envs.num_envs
+            model.learn(request.settings["steps"], [RewardLogger(), scorer], interval)
+        finally:
+            model.logger.close()
+            scorer.evaluator.envs.close()
+            envs.close()
+    seconds = round(time.perf_counter() - started, 2)
+    run = Run(folder, request, scorer.curve, seconds, str(model.device), runs.installed_versions())
+    model.save(folder / runs.MODEL)
+    envs.save_state(folder / runs.SHAPER)
+    run.write_curves()
+    write_json(folder / runs.RECORD, {**record, "result": run.result()})
+    return run
+
+
+@contextmanager
+def lean_torch() -> Iterator[None]:
+    """One thread, which makes results the same on any core count, and no argument checks."""
+    distribution = torch.distributions.Distribution
+    threads, validates = torch.get_num_threads(), distribution._validate_args
+    torch.set_num_threads(1)
+    distribution.set_default_validate_args(False)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+        distribution.set_default_validate_args(validates)
+
+
+class _HeldOutScorer(BaseCallback):
+    """Scores the policy between updates, at evenly spaced points and at the end."""
+
+    def __init__(
+        self, request: RunRequest, envs: vector.ShapeReward, progress: Progress | None
+    ) -> None:
+        super().__init__()
+        self.curve: dict[int, Evaluation] = {}
+        self._settings, self._engine, self._progress = request.settings, envs.engine, progress
+        self._due = 0.0
+        episodes = request.settings["eval_episodes"]
+        self.evaluator = Evaluator(
+            request.env_id, request.spec, episodes, request.env_kwargs, request.success
+        )
+
+    def _on_rollout_start(self) -> None:
+        if self.model.num_timesteps >= self._due:
+            self._score()
+
+    def _on_step(self) -> bool:
+        if self._progress:
+            self._progress(self.num_timesteps)
+        return True
+
+    def _on_training_end(self) -> None:
+        self._score()
+
+    def _score(self) -> None:
+        steps, settings = self.model.num_timesteps, self._settings
+        gap = settings["steps"] / settings["eval_points"]
+        self._due = (steps // gap + 1) * gap
+        self.evaluator.envs.engine.load_state_dict(self._engine.state_dict())
+        score = self.curve[steps] = self.evaluator(
+            self.model.policy, settings["eval_deterministic"], settings["eval_max_steps"]
+        )
+        for name in ("success_rate", "task_return", "shaped_return", "episode_length"):
+            if getattr(score, name) is not None:
+                self.logger.record(f"eval/{name}", getattr(score, name))
+        for name, value in score.terms.items():
+            self.logger.record(f"eval_terms/{name}", value)
+        self.logger.dump(steps)
+
+
+def load_policy(run: Run | str | PathLike[str], device: str = "cpu") -> BasePolicy:
+    """The trained policy of a run. Only weights are read, so no code in the file can run."""
+    run = run if isinstance(run, Run) else Run.load(run)
+    with torch.random.fork_rng([]):
+        model, envs = prepare(run.request, device, seed=None)
+    envs.close()
+    try:
+        with zipfile.ZipFile(run.folder / runs.MODEL) as archive:
+            weights = io.BytesIO(archive.read("policy.pth"))
+        model.policy.load_state_dict(torch.load(weights, model.device, weights_only=True))
+    except (OSError, KeyError, RuntimeError, zipfile.BadZipFile, pickle.UnpicklingError) as error:
+        raise InputError(f"cannot read the model in {run.folder}: {error}") from None
+    return model.policy

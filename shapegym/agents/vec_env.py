@@ -1,0 +1,155 @@
+"""An SB3 ``VecEnv`` over any Gymnasium vector environment."""
+
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
+from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
+
+from shapegym.agents.infos import info_of_row
+from shapegym.agents.observations import FlatObservation
+from shapegym.envs.single import row_of
+from shapegym.wrappers.vector import autoreset_mode
+
+
+class SB3VecEnv(VecEnv):
+    """Lets SB3 train on a vector environment in any autoreset mode.
+
+    Only rows that end an episode get an info dict of their own, unless ``every_info`` is set. The
+    latest batched info and reward are in ``last_info`` and ``last_reward``.
+    """
+
+    def __init__(self, envs: VectorEnv, every_info: bool = False) -> None:
+        self.envs = envs
+        self.last_info: dict[str, Any] = {}
+        self.last_reward = np.zeros(envs.num_envs)
+        self._every_info = every_info
+        self._flat = FlatObservation(envs.single_observation_space)
+        self._mode = autoreset_mode(envs)
+        self._resets_itself = self._mode is AutoresetMode.NEXT_STEP and not _resets_rows(envs)
+        if self._resets_itself:
+            warnings.warn(
+                f"{envs} cannot reset single rows, so SB3 sees each of its reset steps as an "
+                "episode of one step. Make it with the SAME_STEP autoreset mode to avoid that.",
+                stacklevel=2,
+            )
+        self._resetting = np.zeros(envs.num_envs, np.bool_)
+        self._obs: Any = None
+        super().__init__(envs.num_envs, self._flat.space, envs.single_action_space)
+
+    def reset(self) -> Any:
+        obs, self.last_info = self.envs.reset(seed=self._seeds[0], options=self._options[0] or None)
+        self.reset_infos = [info_of_row(self.last_info, row) for row in range(self.num_envs)]
+        self._reset_seeds()
+        self._reset_options()
+        self._resetting[:] = False
+        self._obs = self._flat(obs)
+        return self._obs
+
+    def step_async(self, actions: np.ndarray) -> None:
+        self._actions = actions
+
+    def step_wait(self) -> VecEnvStepReturn:
+        raw, reward, terminated, truncated, info = self.envs.step(self._actions)
+        self.last_info, self.last_reward = info, reward
+        obs, ended = self._flat(raw), np.logical_or(terminated, truncated)
+        infos: list[dict[str, Any]] = [{}] * self.num_envs
+        if self._every_info:
+            infos = [info_of_row(info, row) for row in range(self.num_envs)]
+        rows = np.flatnonzero(ended).tolist()
+        same_step = self._mode is AutoresetMode.SAME_STEP
+        for row in rows:
+            last = self._flat(info["final_obs"][row]) if same_step else row_of(obs, row)
+            infos[row] = info_of_row(info.get("final_info", {}) if same_step else info, row)
+            infos[row] |= {"terminal_observation": last, "TimeLimit.truncated": not terminated[row]}
+        if self._resets_itself:
+            # Cutting the episode again keeps the jump to the new start out of every return.
+            for row in np.flatnonzero(self._resetting).tolist():
+                last = row_of(self._obs, row)
+                infos[row] = {"terminal_observation": last, "TimeLimit.truncated": True}
+                infos[row]["is_reset_step"] = True
+            ended, self._resetting = ended | self._resetting, ended
+        elif rows:
+            if not same_step:
+                raw, info = self.envs.reset(options={"reset_mask": ended.copy()})
+                obs = self._flat(raw)
+            for row in rows:
+                self.reset_infos[row] = info_of_row(info, row)
+        self._obs = obs
+        return obs, np.array(reward, np.float32), ended, infos
+
+    def close(self) -> None:
+        self.envs.close()
+
+    def get_images(self) -> Any:
+        return self.envs.render()
+
+    def _layers(self) -> Iterator[Any]:
+        layer: Any = self.envs
+        while layer is not None:
+            yield layer
+            layer = getattr(layer, "env", None)
+
+    def _owner(self, name: str) -> Any:
+        """The vector layer that has ``name``, or None if it is the sub-environments' to answer."""
+        owner = next((layer for layer in self._layers() if hasattr(layer, name)), None)
+        if owner is None and not hasattr(self.envs.unwrapped, "call"):
+            raise AttributeError(f"{self.envs} has no attribute {name!r}")
+        return owner
+
+    def _require_all_rows(self, name: str, indices: VecEnvIndices) -> None:
+        if len(set(self._get_indices(indices))) < self.num_envs:
+            raise ValueError(f"{name} applies to every row of {self.envs}; leave out indices")
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        base: Any = self.envs.unwrapped
+        owner = self._owner(attr_name)
+        if owner is not None:
+            values = [getattr(owner, attr_name)] * self.num_envs
+        elif isinstance(base, SyncVectorEnv):  # its own get_attr calls methods
+            values = [env.get_wrapper_attr(attr_name) for env in base.envs]
+        elif all(base.call("has_wrapper_attr", attr_name)):  # a worker that raises is lost
+            values = base.call("get_wrapper_attr", attr_name)
+        else:
+            raise AttributeError(f"{self.envs} has no attribute {attr_name!r}")
+        return [values[row] for row in self._get_indices(indices)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        self._require_all_rows(attr_name, indices)
+        base: Any = self.envs.unwrapped
+        if (owner := self._owner(attr_name)) is not None:
+            setattr(owner, attr_name, value)
+        else:
+            base.set_attr(attr_name, [value] * self.num_envs)
+
+    def env_method(
+        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
+    ) -> list[Any]:
+        base: Any = self.envs.unwrapped
+        owner, rows = self._owner(method_name), list(self._get_indices(indices))
+        if owner is not None:
+            return [getattr(owner, method_name)(*args, **kwargs)] * len(rows)
+        if isinstance(base, SyncVectorEnv):
+            return [method(*args, **kwargs) for method in self.get_attr(method_name, rows)]
+        self._require_all_rows(method_name, indices)
+        return list(base.call(method_name, *args, **kwargs))
+
+    def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
+        wrapped = any(isinstance(layer, wrapper_class) for layer in self._layers())
+        return [wrapped for _ in self._get_indices(indices)]
+
+
+def _resets_rows(envs: VectorEnv) -> bool:
+    """Whether ``reset_mask`` works. Other vector environments ignore it and reset every row."""
+    base = envs.unwrapped
+    if not (isinstance(base, SyncVectorEnv | AsyncVectorEnv) or base.metadata.get("partial_reset")):
+        return False
+    try:
+        envs.reset()
+        envs.reset(options={"reset_mask": np.arange(envs.num_envs) == 0})
+    except (AssertionError, ValueError):  # how wrappers such as NormalizeObservation refuse it
+        return False
+    return True

@@ -1,0 +1,143 @@
+"""Train several rewards on one task, over several seeds."""
+
+import re
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from shapegym.agents.recording import record_policy
+from shapegym.agents.runs import Run, RunRequest
+from shapegym.agents.training import prepare
+from shapegym.benchmark.plots import plot_curves
+from shapegym.benchmark.workers import run_jobs, usable_cores
+from shapegym.envs.core import positive_int
+from shapegym.errors import InputError
+from shapegym.files import claim_folder, write_json
+from shapegym.reward_specs import SpecLike
+
+FORMAT_VERSION = 1
+RECORD, CURVES = "compare.json", "curves.png"
+THRESHOLD = 0.9
+
+
+@dataclass
+class RewardResult:
+    """The runs of one reward by seed. A seed that failed is in ``errors`` and not in ``runs``."""
+
+    reward: str
+    label: str
+    runs: dict[int, Run] = field(default_factory=dict)
+    errors: dict[int, str] = field(default_factory=dict)
+    gif: Path | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """Each figure as a list with one entry a seed, None where there is none."""
+        seeds = sorted({*self.runs, *self.errors})
+
+        def each(read: Callable[[Run], Any]) -> list[Any]:
+            return [read(self.runs[seed]) if seed in self.runs else None for seed in seeds]
+
+        return {
+            "reward": self.reward,
+            "label": self.label,
+            "seeds": seeds,
+            "success_rate": each(lambda run: run.final.success_rate),
+            "task_return": each(lambda run: run.final.task_return),
+            "shaped_return": each(lambda run: run.final.shaped_return),
+            "steps_to_90": each(lambda run: run.steps_to(THRESHOLD)),
+            "errors": [self.errors.get(seed) for seed in seeds],
+            "gif": self.gif and self.gif.name,
+        }
+
+
+@dataclass
+class Comparison:
+    """The outcome of :func:`compare`."""
+
+    env_id: str
+    steps: int
+    folder: Path
+    results: list[RewardResult]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data."""
+        results = [result.to_dict() for result in self.results]
+        return {"env": self.env_id, "steps": self.steps, "results": results}
+
+
+def compare(
+    env_id: str,
+    rewards: Sequence[SpecLike],
+    *,
+    out: str | PathLike[str],
+    seeds: int = 3,
+    device: str = "auto",
+    workers: int | None = None,
+    progress: Callable[[str, int, int], None] | None = None,
+    **request: Any,
+) -> Comparison:
+    """Train each reward on the seeds ``0 .. seeds - 1``, then draw curves and film the policies.
+
+    ``request`` is as for ``RunRequest.create``. ``progress`` is told a reward's label, its steps
+    so far and its total. Called again on the same folder, this does only the missing runs.
+    """
+    if isinstance(rewards, str) or not rewards:
+        raise InputError("give a list of at least one reward")
+    seeds = positive_int("seeds", seeds)
+    workers = positive_int("workers", usable_cores() if workers is None else workers)
+    requests = [RunRequest.create(env_id, reward, **request) for reward in rewards]
+    prepare(requests[0], device, seed=None)[1].close()  # bad settings stop here, not in a worker
+    folder, steps, results = Path(out), requests[0].settings["steps"], _name(rewards)
+    asked = {r.label: one.to_dict() for r, one in zip(results, requests, strict=True)}
+    record = claim_folder(folder / RECORD, FORMAT_VERSION, {"seeds": seeds, "rewards": asked})
+    plan = [
+        (r, replace(one, seed=s))
+        for s in range(seeds)
+        for r, one in zip(results, requests, strict=True)
+    ]
+
+    def report(done: Sequence[int]) -> None:
+        for number, result in enumerate(results if progress else []):
+            own = sum(min(count, steps) for count in done[number :: len(results)])
+            progress(result.label, own, steps * seeds)  # type: ignore[misc]
+
+    jobs = [(one, folder / result.label / f"seed{one.seed}") for result, one in plan]
+    outcomes = run_jobs(jobs, device, min(workers, len(jobs)), report)
+    for (result, one), outcome in zip(plan, outcomes, strict=True):
+        if isinstance(outcome, Run):
+            result.runs[one.seed] = outcome
+        else:
+            result.errors[one.seed] = f"{type(outcome).__name__}: {outcome}"
+    finished = {result.label: list(result.runs.values()) for result in results if result.runs}
+    if finished:
+        plot_curves(env_id, finished, folder / CURVES)
+    for result in results:
+        result.gif = _film_median_run(result, folder) if result.runs else None
+    comparison = Comparison(env_id, steps, folder, results)
+    write_json(folder / RECORD, {**record, "result": comparison.to_dict()})
+    return comparison
+
+
+def _name(rewards: Sequence[SpecLike]) -> list[RewardResult]:
+    results: list[RewardResult] = []
+    for number, reward in enumerate(rewards, 1):
+        given = str(reward) if isinstance(reward, str | PathLike) else f"reward{number}"
+        label = re.sub(r"[^\w-]+", "_", Path(given).stem).strip("_") or "reward"
+        while label.lower() in (result.label.lower() for result in results):
+            label = f"{label}-{number}"
+        results.append(RewardResult(given, label))
+    return results
+
+
+def _film_median_run(result: RewardResult, folder: Path) -> Path | None:
+    ranked = sorted(result.runs.values(), key=lambda run: run.final.task_return)
+    path = folder / f"{result.label}.gif"
+    try:
+        record_policy(ranked[(len(ranked) - 1) // 2], path, result.label)
+    except Exception as error:  # renderers fail in many ways, and the scores matter more
+        warnings.warn(f"no GIF for {result.label}: {error}", stacklevel=3)
+        return None
+    return path

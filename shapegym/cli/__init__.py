@@ -1,0 +1,45 @@
+"""The ``shapegym`` command. Each subcommand imports what it needs when it runs."""
+
+import os
+import sys
+import warnings
+from typing import Any
+
+import typer
+
+from shapegym.cli import check, compare, listing, schema, show, train
+from shapegym.cli.output import print_problem, show_version
+from shapegym.errors import InputError, RewardError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.callback(invoke_without_command=True, help="Design rewards, and see whether they help.")(
+    show_version
+)
+app.command("list")(listing.list_environments)
+for command in (show.show, check.check, train.train, compare.compare, schema.schema):
+    app.command()(command)
+
+
+def _show_warning(message: Any, *details: Any, **more: Any) -> None:
+    print_problem("warning", message)
+
+
+def main() -> None:
+    """Run the command line. Exit codes: 0 fine, 1 a finding or failed run, 2 bad input."""
+    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    sys.path.append(str(os.curdir))  # so that an id such as my_envs:Maze-v0 finds my_envs.py
+    with warnings.catch_warnings():
+        warnings.showwarning = _show_warning
+        try:
+            app()
+        except InputError as error:
+            print_problem("error", error)
+            sys.exit(1 if isinstance(error, RewardError) else 2)
+        except OSError as error:
+            print_problem("error", error)
+            sys.exit(1)

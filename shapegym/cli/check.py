@@ -1,0 +1,32 @@
+"""``shapegym check``."""
+
+from typing import Annotated
+
+import typer
+
+from shapegym.cli.options import EnvArgs, Json, key_values
+from shapegym.cli.output import keeping_stdout_clean, print_json, print_table
+
+
+def check(
+    spec: Annotated[str, typer.Argument(help="A spec file, or a preset of the environment.")],
+    env: Annotated[str | None, typer.Option(help="Also try it on this Gymnasium id.")] = None,
+    env_arg: EnvArgs = None,
+    as_json: Json = False,
+) -> None:
+    """Validate and explain a spec."""
+    from shapegym.inspection import TRIAL_STEPS, check_spec
+
+    with keeping_stdout_clean():
+        loaded, facts = check_spec(spec, env, key_values(env_arg))
+    if as_json:
+        print_json(facts)
+        return
+    print(loaded.summary(), end="\n\n")
+    if env is None:
+        print("Names were not checked against an environment; add --env for that.")
+        return
+    print(f"Pay a step, over {TRIAL_STEPS} random steps of {env}:")
+    columns = ("min", "mean", "max")
+    rows = ([name, *(f"{pay[c]:.4g}" for c in columns)] for name, pay in facts["pay"].items())
+    print_table(["term", *columns], rows)

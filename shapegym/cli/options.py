@@ -1,0 +1,66 @@
+"""Arguments and options that several commands share."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from shapegym.errors import InputError
+
+Env = Annotated[str, typer.Argument(help="Any Gymnasium id, or module:id for your own.")]
+Reward = Annotated[str, typer.Option(metavar="SPEC", help="A preset name or a spec file.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+Out = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Where to write. [default: new, under runs/]")
+]
+Steps = Annotated[
+    str | None, typer.Option(metavar="N", help="Steps a run, such as 200k. [default: tuned]")
+]
+Algo = Annotated[str, typer.Option(help="ppo, a2c, dqn, sac or td3.")]
+Device = Annotated[str, typer.Option(help="auto, cpu or cuda.")]
+Settings = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a training setting.")
+]
+EnvArgs = Annotated[
+    list[str] | None,
+    typer.Option("--env-arg", metavar="KEY=VALUE", help="An argument for gymnasium.make."),
+]
+Success = Annotated[
+    str | None,
+    typer.Option(metavar="EXPR", help="When a third-party episode counts as a success."),
+]
+
+
+def key_values(pairs: Sequence[str] | None) -> dict[str, Any]:
+    """``KEY=VALUE`` options as a dict, with each value read as YAML."""
+    from shapegym.reward_specs.documents import parse_document
+
+    values = {}
+    for pair in pairs or ():
+        key, equals, text = (part.strip() for part in pair.partition("="))
+        if not (key and equals):
+            raise InputError(f"expected KEY=VALUE, not {pair!r}")
+        if key in values:
+            raise InputError(f"{key} is given twice")
+        values[key] = parse_document(text, key)[0]
+    return values
+
+
+def step_count(text: str | None) -> int | None:
+    """A count such as ``200000``, ``2e5``, ``200k`` or ``1.5M``."""
+    if text is None:
+        return None
+    factor = {"k": 1e3, "m": 1e6}.get(text[-1:].lower(), 1)
+    try:
+        return round(float(text[:-1] if factor > 1 else text) * factor)
+    except (ValueError, OverflowError):
+        raise InputError(f"--steps should be like 200000, 200k or 1.5M, not {text!r}") from None
+
+
+def new_folder(env_id: str) -> Path:
+    """A name under ``runs/`` that nothing has yet."""
+    stem, number = env_id.replace(":", "/").split("/")[-1], 1
+    while (folder := Path("runs") / f"{stem}-{number}").exists():
+        number += 1
+    return folder

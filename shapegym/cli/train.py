@@ -1,0 +1,55 @@
+"""``shapegym train``."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from shapegym.cli import options
+from shapegym.cli.output import print_json, print_table, progress_bars, short_count
+
+
+def train(
+    env: options.Env,
+    reward: options.Reward = "sparse",
+    steps: options.Steps = None,
+    seed: Annotated[int, typer.Option(help="The same seed gives the same result on CPU.")] = 0,
+    out: options.Out = None,
+    algo: options.Algo = "ppo",
+    device: options.Device = "auto",
+    settings: options.Settings = None,
+    env_arg: options.EnvArgs = None,
+    success: options.Success = None,
+    as_json: options.Json = False,
+) -> None:
+    """Train one policy on a reward, and score it on the task."""
+    from shapegym.agents.runs import RunRequest
+    from shapegym.agents.training import execute
+
+    with progress_bars() as update:
+        request = RunRequest.create(
+            env,
+            reward,
+            algo=algo,
+            steps=options.step_count(steps),
+            seed=seed,
+            settings=options.key_values(settings),
+            env_kwargs=options.key_values(env_arg),
+            success=success,
+        )
+        total, folder = request.settings["steps"], out or options.new_folder(env)
+        run = execute(request, folder, device, lambda done: update("training", done, total))
+    final, steps_to_90 = run.final, run.steps_to(0.9)
+    if as_json:
+        asked = {"env": env, "reward": reward, "seed": seed, "steps": max(run.curve)}
+        print_json({**asked, **asdict(final), "steps_to_90": steps_to_90, "out": str(folder)})
+        return
+    rows = [
+        ("success rate", "unknown" if final.success_rate is None else f"{final.success_rate:.0%}"),
+        ("task return", f"{final.task_return:.4g}"),
+        ("shaped return", f"{final.shaped_return:.4g}"),
+        *((f"  {name}", f"{value:.4g}") for name, value in final.terms.items()),
+        ("steps to 90%", short_count(steps_to_90)),
+    ]
+    print_table(["held-out score", f"after {short_count(max(run.curve))} steps"], rows)
+    print(f"\nThe run is in {folder}")

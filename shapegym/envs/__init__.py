@@ -1,0 +1,1 @@
+"""Tasks and their signals. Nothing here knows about shaping."""

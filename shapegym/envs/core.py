@@ -1,0 +1,77 @@
+"""The contract of a batched core, from which a task's single and vector forms are made."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
+from numbers import Integral
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import NDArray
+
+from shapegym.errors import InputError
+from shapegym.signals import Signal
+
+Mask = NDArray[np.bool_]
+# Task reward, terminated, truncated and success, one entry a row.
+Outcome = tuple[NDArray[np.float64], Mask, Mask, Mask]
+
+
+class Core(ABC):
+    """Many copies of one task. A state is a flat array; a level is the state an episode starts in.
+
+    Every array that a core returns is new, and the core never touches it again.
+    """
+
+    observation_space: gym.Space
+    action_space: gym.Space
+    signals: tuple[Signal, ...]
+    presets: tuple[str, ...]  # folders of presets, the most specific first
+    max_steps: int
+    level_key: Hashable  # equal for cores that generate the same levels
+    few_levels = False  # too few distinct levels to set any aside for evaluation
+    render_fps = 10
+
+    @abstractmethod
+    def generate(self, rng: np.random.Generator) -> np.ndarray:
+        """A new level."""
+
+    @abstractmethod
+    def load(self, rows: np.ndarray, states: np.ndarray) -> None:
+        """Put ``rows`` in ``states``, with no steps taken."""
+
+    @abstractmethod
+    def snapshot(self) -> np.ndarray:
+        """The state of every row."""
+
+    @abstractmethod
+    def advance(self, actions: np.ndarray, active: Mask) -> Outcome:
+        """Step the active rows. The others stay as they are and report zeros."""
+
+    @abstractmethod
+    def observe(self) -> tuple[Any, NDArray[np.float64]]:
+        """The batched observation, and the signals as a (signals, rows) array."""
+
+    @abstractmethod
+    def render(self, row: int) -> NDArray[np.uint8]:
+        """A picture of one row."""
+
+    @abstractmethod
+    def solver_action(self, row: int) -> Any:
+        """The scripted solver's next action for one row."""
+
+    def metadata(self) -> dict[str, Any]:
+        """The Gymnasium metadata of both forms."""
+        return {
+            "render_modes": ["human", "rgb_array"],
+            "render_fps": self.render_fps,
+            "signals": self.signals,
+            "presets": self.presets,
+        }
+
+
+def positive_int(name: str, value: Any) -> int:
+    """``value``, if it is a whole number above 0."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
+        raise InputError(f"{name} must be a positive whole number, not {value!r}")
+    return int(value)

@@ -1,0 +1,1 @@
+"""MiniGrid's rules in a compiled, batched core."""

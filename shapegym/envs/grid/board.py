@@ -1,0 +1,82 @@
+"""Grid states together with the distance fields that their signals are read from."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from shapegym.envs.grid import kernel
+from shapegym.errors import InputError
+from shapegym.signals import Signal
+
+FEATURES = ("key", "doors", "box", "lava")
+
+
+def grid_signals(
+    width: int, height: int, features: Collection[str], scale: float
+) -> tuple[Signal, ...]:
+    """The signals of a grid that holds ``features``."""
+
+    def distance(name: str, doc: str) -> Signal:
+        return Signal(name, doc, "int", 0, 2 * width * height, scale=scale)
+
+    by_feature = {
+        "": [
+            Signal("x", "The agent's column, from the left.", "int", 0, width - 1, scale=width),
+            Signal("y", "The agent's row, from the top.", "int", 0, height - 1, scale=height),
+            Signal("direction", "Where it faces: 0 right, 1 down, 2 left, 3 up.", "int", 0, 3),
+            Signal(
+                "ahead",
+                "The cell ahead: 1 empty, 2 wall, 4 door, 5 key, 6 ball, 7 box, 8 goal, 9 lava.",
+                "int",
+                1,
+                9,
+            ),
+            distance("dist_to_goal", "Actions along the shortest path to the goal, locks ignored."),
+            Signal(
+                "straight_dist_to_goal",
+                "Manhattan distance to the goal in cells, straight through walls.",
+                "int",
+                0,
+                width + height,
+                scale=scale,
+            ),
+        ],
+        "key": [
+            Signal.flag("carrying", "The agent holds something."),
+            Signal.flag("has_key", "The agent holds the key to the locked door before the goal."),
+            distance("dist_to_key", "Actions along the shortest path to that key; 0 while held."),
+            distance("dist_to_door", "Actions along the shortest path to that door."),
+            Signal.flag("door_open", "That door stands open."),
+            Signal.flag("door_locked", "That door is still locked."),
+        ],
+        "doors": [Signal("doors_open", "How many doors stand open.", "int", 0, width * height)],
+        "box": [Signal.flag("key_in_box", "The key is still inside its box.")],
+        "lava": [Signal.flag("in_lava", "The agent has stepped into lava.")],
+    }
+    return tuple(signal for name in ("", *features) for signal in by_feature[name])
+
+
+class Board:
+    """Rows of one grid size, and their signals."""
+
+    def __init__(self, rows: int, width: int, height: int, signals: tuple[Signal, ...]) -> None:
+        cells, names = width * height, [signal.name for signal in signals]
+        if 2 * cells > np.iinfo(np.int16).max:
+            raise InputError(f"a {width}x{height} grid is too large for path distances")
+        self.width = width
+        self.states = np.zeros((rows, cells + 3), np.uint16)
+        self.fields = np.zeros((rows, 3 if "has_key" in names else 1, 4 * cells), np.int16)
+        self.facts = np.zeros((rows, kernel.FACTS), np.int32)
+        self.work = np.zeros((2, 4 * cells), np.int32)
+        self._wanted = np.array([kernel.SIGNAL_NAMES.index(name) for name in names])
+
+    def load(self, rows: np.ndarray, states: np.ndarray) -> None:
+        """Put ``rows`` in ``states``."""
+        self.states[rows] = states
+        kernel.survey(rows, self.states, self.width, self.fields, self.facts, self.work)
+
+    def measure(self) -> np.ndarray:
+        """The signals, as a (signals, rows) array."""
+        values = np.empty((len(self._wanted), len(self.states)))
+        kernel.measure(self.states, self.width, self.fields, self.facts, self._wanted, values)
+        return values

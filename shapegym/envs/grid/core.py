@@ -1,0 +1,109 @@
+"""The batched core of the grid tasks."""
+
+from functools import cache
+from typing import Any
+
+import gymnasium as gym
+import minigrid  # noqa: F401  (registers the ids whose generators we use)
+import numpy as np
+from gymnasium import spaces
+from gymnasium.envs.registration import load_env_creator
+
+from shapegym.envs.core import Core, Mask, Outcome, positive_int
+from shapegym.envs.grid import kernel
+from shapegym.envs.grid.board import Board, grid_signals
+from shapegym.envs.grid.drawing import draw_grid
+from shapegym.envs.grid.encode import encode, find_marks
+from shapegym.envs.grid.solver import plan
+from shapegym.envs.grid.tasks import GRID_TASKS
+from shapegym.errors import InputError
+
+
+@cache
+def _generator(name: str) -> Any:
+    spec: Any = gym.registry[f"MiniGrid-{name}"]
+    env: Any = load_env_creator(spec.entry_point)(**spec.kwargs)
+    env.gen_obs = dict  # reset() would spend half its time on a view that nobody reads
+    return env
+
+
+class GridCore(Core):
+    """Steps MiniGrid's rules on levels from MiniGrid's own generators.
+
+    Success pays 1, or with ``time_discounted`` MiniGrid's ``1 - 0.9 * steps / max_steps``.
+    """
+
+    def __init__(
+        self, rows: int, name: str, max_steps: int | None = None, time_discounted: bool = False
+    ) -> None:
+        if not isinstance(time_discounted, bool):
+            raise InputError(f"time_discounted must be True or False, not {time_discounted!r}")
+        task, source = GRID_TASKS[name], _generator(name)
+        self.name = self.level_key = name
+        self.width, self.height = source.width, source.height
+        self.few_levels = task.few_levels
+        self.max_steps = positive_int(
+            "max_steps", source.max_steps if max_steps is None else max_steps
+        )
+        self.signals = grid_signals(self.width, self.height, task.features, task.scale)
+        self.presets = (f"grid/{task.presets}", "grid")
+        self.action_space = spaces.Discrete(7)
+        # The codes stop at 10. Declaring 255 would make SB3 take them for pixels.
+        image = spaces.Box(0, 10, (kernel.VIEW, kernel.VIEW, 3), np.uint8)
+        self.observation_space = spaces.Dict({"image": image, "direction": spaces.Discrete(4)})
+        self._board = Board(rows, self.width, self.height, self.signals)
+        self._steps = np.zeros(rows, np.int64)
+        self._time_cost = 0.9 if time_discounted else 0.0
+        self._x_ray = bool(source.see_through_walls)
+        self._plans: dict[int, dict[bytes, int]] = {}
+
+    def generate(self, rng: np.random.Generator) -> np.ndarray:
+        source = _generator(self.name)
+        source.np_random = rng
+        source.reset()
+        return encode(source, find_marks(source))
+
+    def load(self, rows: np.ndarray, states: np.ndarray) -> None:
+        self._board.load(rows, states)
+        self._steps[rows] = 0
+
+    def snapshot(self) -> np.ndarray:
+        return self._board.states.copy()
+
+    def advance(self, actions: np.ndarray, active: Mask) -> Outcome:
+        board, rows = self._board, len(self._steps)
+        reward, flags = np.zeros(rows), np.zeros((3, rows), np.bool_)
+        kernel.advance(
+            actions,
+            active,
+            board.states,
+            self._steps,
+            board.fields,
+            board.facts,
+            board.work,
+            self.width,
+            self.max_steps,
+            self._time_cost,
+            reward,
+            flags,
+        )
+        return reward, flags[0], flags[1], flags[2]
+
+    def observe(self) -> tuple[Any, np.ndarray]:
+        return self._look(self._board.states), self._board.measure()
+
+    def _look(self, states: np.ndarray) -> dict[str, np.ndarray]:
+        image = np.zeros((len(states), kernel.VIEW, kernel.VIEW, 3), np.uint8)
+        direction = np.empty(len(states), np.int64)
+        kernel.look(states, self.width, self._x_ray, image, direction)
+        return {"image": image, "direction": direction}
+
+    def render(self, row: int) -> np.ndarray:
+        states = self._board.states[row : row + 1]
+        return draw_grid(states[0], self.width, self._look(states)["image"][0, :, :, 0] > 0)
+
+    def solver_action(self, row: int) -> int:
+        state = self._board.states[row]
+        if state.tobytes() not in self._plans.get(row, {}):
+            self._plans[row] = plan(GridCore(kernel.DONE, self.name), state)
+        return self._plans[row].get(state.tobytes(), kernel.DONE)

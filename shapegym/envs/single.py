@@ -1,0 +1,81 @@
+"""A core of one row as a Gymnasium environment."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+
+from shapegym.envs.actions import checked_actions
+from shapegym.envs.core import Core
+from shapegym.envs.display import Display
+from shapegym.signals import SignalValues
+
+_ONLY_ROW, _ACTIVE = np.zeros(1, np.intp), np.ones(1, np.bool_)
+
+
+class CoreEnv(gym.Env):
+    """The single form of every shapegym task."""
+
+    def __init__(self, core: Core, title: str, render_mode: str | None = None) -> None:
+        self.core = core
+        self.observation_space, self.action_space = core.observation_space, core.action_space
+        self.metadata, self.render_mode = core.metadata(), render_mode
+        self._display = Display(render_mode, self.metadata, title)
+        self._names = [signal.name for signal in core.signals]
+        choices = core.action_space.n if isinstance(core.action_space, spaces.Discrete) else 0
+        self._choices: dict[Any, np.ndarray] = {
+            choice: np.array([choice], np.int64) for choice in range(choices)
+        }
+        self._started = False
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        self.core.load(_ONLY_ROW, self.core.generate(self.np_random)[None])
+        self._started = True
+        return self._observe(False)
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        self._require_start()
+        actions = self._choices.get(action) if isinstance(action, (int, np.integer)) else None
+        if actions is None:
+            actions = checked_actions(self.action_space, action, ())
+        rewards, terminated, truncated, success = self.core.advance(actions, _ACTIVE)
+        obs, info = self._observe(success.item())
+        reward = rewards.item()
+        info["reward_terms"] = {"task": reward}
+        return obs, reward, terminated.item(), truncated.item(), info
+
+    def _observe(self, success: bool) -> tuple[Any, dict[str, Any]]:
+        obs, values = self.core.observe()
+        if self.render_mode == "human":
+            self.render()
+        signals = SignalValues(zip(self._names, values.ravel().tolist(), strict=True))
+        return row_of(obs, 0), {"is_success": success, "signals": signals}
+
+    def _require_start(self) -> None:
+        if not self._started:
+            raise gym.error.ResetNeeded("call reset() first")
+
+    def solver_action(self) -> Any:
+        """The scripted solver's next action."""
+        self._require_start()
+        return self.core.solver_action(0)
+
+    def render(self) -> Any:
+        if self.render_mode is None:
+            gym.logger.warn("render() draws nothing unless render_mode is given to gymnasium.make")
+            return None
+        self._require_start()
+        frame = self.core.render(0)
+        return self._display.show(frame) if self.render_mode == "human" else frame
+
+    def close(self) -> None:
+        self._display.close()
+
+
+def row_of(obs: Any, row: int) -> Any:
+    """One row of a batched observation."""
+    return {key: value[row] for key, value in obs.items()} if type(obs) is dict else obs[row]

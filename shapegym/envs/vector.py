@@ -1,0 +1,175 @@
+"""A core of many rows as a Gymnasium vector environment."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.utils import seeding
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from shapegym.envs.actions import checked_actions
+from shapegym.envs.core import Core, Mask, positive_int
+from shapegym.envs.display import Display
+from shapegym.envs.levels import Split, level_bank
+from shapegym.envs.single import row_of
+from shapegym.errors import InputError, suggest
+
+DEFAULT_NUM_LEVELS = 1024
+
+
+class CoreVectorEnv(VectorEnv):
+    """The vector form of every shapegym task.
+
+    Episodes start from a bank of ``num_levels`` levels of one ``split``. With ``num_levels=None``
+    there is no bank and no split, and row i follows a single environment seeded with ``seed + i``.
+    A list of seeds always starts each row on the single environment's level for its seed.
+    """
+
+    def __init__(
+        self,
+        core: Core,
+        title: str,
+        num_envs: int,
+        render_mode: str | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        num_levels: int | None = DEFAULT_NUM_LEVELS,
+        split: Split = "train",
+    ) -> None:
+        self.core, self.num_envs, self.render_mode = core, num_envs, render_mode
+        self.single_observation_space = core.observation_space
+        self.single_action_space = core.action_space
+        self.observation_space = batch_space(core.observation_space, num_envs)
+        self.action_space = batch_space(core.action_space, num_envs)
+        self._mode = _to_mode(autoreset_mode)
+        self.metadata = {**core.metadata(), "autoreset_mode": self._mode, "partial_reset": True}
+        self._display = Display(render_mode, self.metadata, title)
+        self._names = [signal.name for signal in core.signals]
+        if num_levels is None and split != "train":
+            raise InputError("a split needs a bank of levels; give num_levels")
+        if num_levels is not None:
+            num_levels = positive_int("num_levels", num_levels)
+        self.bank = None if num_levels is None else level_bank(core, split, num_levels)
+        self._row_rngs: dict[int, np.random.Generator] = {}
+        self._running = np.zeros(num_envs, np.bool_)
+        self._started = False
+
+    def reset(
+        self, *, seed: Any = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        mask = self._reset_mask(options)
+        seeds: list[int | None] = [None] * self.num_envs
+        if np.ndim(seed):
+            seeds = [None if one is None else int(one) for one in seed]
+            if len(seeds) != self.num_envs:
+                raise InputError(f"{len(seeds)} seeds were given for {self.num_envs} environments")
+            if given := [one for one in seeds if one is not None]:
+                self.np_random = np.random.default_rng(given)
+        elif seed is not None:
+            super().reset(seed=int(seed))
+            if self.bank is None:
+                seeds = [int(seed) + row for row in range(self.num_envs)]
+        rows = np.flatnonzero(mask)
+        own = [] if seed is None else [row for row in rows.tolist() if seeds[row] is not None]
+        if own:
+            self._row_rngs |= {row: seeding.np_random(seeds[row])[0] for row in own}
+            self._generate(np.array(own))
+            rows = np.setdiff1d(rows, own)
+        self._restart(rows)
+        self._running, self._started = self._running | mask, True
+        return self._observe(np.zeros(self.num_envs, np.bool_))
+
+    def _reset_mask(self, options: dict[str, Any] | None) -> Mask:
+        if not options or "reset_mask" not in options:
+            return np.ones(self.num_envs, np.bool_)
+        mask = np.asarray(options["reset_mask"])
+        if mask.shape != (self.num_envs,) or mask.dtype != np.bool_:
+            raise InputError(f"reset_mask must be a bool array of shape ({self.num_envs},)")
+        if not (self._started or mask.all()):
+            raise gym.error.ResetNeeded("the first reset must cover every row")
+        return mask
+
+    def _restart(self, rows: np.ndarray) -> None:
+        if self.bank is not None:
+            picks = self.np_random.integers(len(self.bank.levels), size=len(rows))
+            self.core.load(rows, self.bank.levels[picks])
+        elif len(rows):
+            self._generate(rows)
+
+    def _generate(self, rows: np.ndarray) -> None:
+        rngs = [self._row_rngs.get(row, self.np_random) for row in rows.tolist()]
+        self.core.load(rows, np.stack([self.core.generate(rng) for rng in rngs]))
+
+    def step(self, actions: Any) -> tuple[Any, np.ndarray, Mask, Mask, dict[str, Any]]:
+        waiting = np.count_nonzero(self._running) < self.num_envs
+        if not self._started or (waiting and self._mode is AutoresetMode.DISABLED):
+            rows = np.flatnonzero(~self._running).tolist()
+            raise gym.error.ResetNeeded(f"reset the rows {rows[:10]} before stepping them")
+        actions = checked_actions(self.single_action_space, actions, (self.num_envs,))
+        reward, terminated, truncated, success = self.core.advance(actions, self._running)
+        if waiting:
+            self._restart(np.flatnonzero(~self._running))
+        ended = terminated | truncated
+        final = {}
+        if self._mode is not AutoresetMode.SAME_STEP:
+            self._running = ~ended
+        elif np.count_nonzero(ended):
+            final = self._final(ended, success, reward)
+            self._restart(np.flatnonzero(ended))
+            success = success & ~ended
+        obs, info = self._observe(success)
+        info["reward_terms"], info["_reward_terms"] = {"task": reward.copy()}, info["_signals"]
+        return obs, reward, terminated, truncated, info | final
+
+    def _final(self, ended: Mask, success: Mask, reward: np.ndarray) -> dict[str, Any]:
+        obs, values = self.core.observe()
+        final_obs = np.full(self.num_envs, None, object)
+        for row in np.flatnonzero(ended).tolist():
+            final_obs[row] = row_of(obs, row)
+        info = self._info(values, success, ended)
+        info["reward_terms"], info["_reward_terms"] = {"task": reward.copy()}, ended
+        return {
+            "final_obs": final_obs,
+            "_final_obs": ended,
+            "final_info": info,
+            "_final_info": ended,
+        }
+
+    def _observe(self, success: Mask) -> tuple[Any, dict[str, Any]]:
+        obs, values = self.core.observe()
+        if self.render_mode == "human":
+            self.render()
+        return obs, self._info(values, success, np.ones(self.num_envs, np.bool_))
+
+    def _info(self, values: np.ndarray, success: Mask, present: Mask) -> dict[str, Any]:
+        signals = dict(zip(self._names, values, strict=True))
+        return {
+            "is_success": success,
+            "_is_success": present,
+            "signals": signals,
+            "_signals": present,
+        }
+
+    def solver_actions(self) -> np.ndarray:
+        """The scripted solver's next action in every row."""
+        idle = np.zeros(self.single_action_space.shape or (), self.single_action_space.dtype)
+        solve = self.core.solver_action
+        return np.array([solve(row) if on else idle for row, on in enumerate(self._running)])
+
+    def render(self) -> Any:
+        """A frame of every row. The ``human`` mode shows the first row."""
+        if self.render_mode == "human":
+            return self._display.show(self.core.render(0))
+        rows = range(self.num_envs)
+        return tuple(self.core.render(row) for row in rows) if self.render_mode else None
+
+    def close_extras(self, **kwargs: Any) -> None:
+        self._display.close()
+
+
+def _to_mode(mode: AutoresetMode | str) -> AutoresetMode:
+    try:
+        return AutoresetMode(mode)
+    except ValueError:
+        hint = suggest(mode, (known.value for known in AutoresetMode))
+        raise InputError(f"unknown autoreset_mode {mode!r}. {hint}") from None

@@ -1,0 +1,205 @@
+"""Read YAML or JSON as people save it, keeping the line of every value."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from shapegym.errors import KeyPath, SpecError
+from shapegym.reward_specs import limits
+
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_INTEGER = re.compile(r"[-+]?\d{1,18}", re.ASCII)
+_DECIMAL = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
+DECIMAL_COMMA = "write decimals with a point (0.99), not a comma (0,99), and no thousands separator"
+
+
+@dataclass
+class SourceMap:
+    """Where each key of a document stands in its file."""
+
+    name: str
+    lines: dict[KeyPath, int] = field(default_factory=dict)
+
+    def locate(self, error: SpecError) -> SpecError:
+        """``error`` with the file and line of the nearest key that is known."""
+        # Keywords match in any letter case, so a path may differ from the file in case alone.
+        folded = {_fold(path): line for path, line in self.lines.items()}
+        for length in range(len(error.path), 0, -1):
+            path = error.path[:length]
+            if line := self.lines.get(path) or folded.get(_fold(path)):
+                return type(error)(error.problem, error.path, f"{self.name}:{line}")
+        return type(error)(error.problem, error.path, self.name)
+
+
+def _fold(path: KeyPath) -> KeyPath:
+    return tuple(str(key).lower().replace("ize", "ise") for key in path)
+
+
+def read_text(path: Path) -> str:
+    """The text of a file in UTF-8, UTF-16, UTF-32 or Windows-1252."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(limits.MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise SpecError(f"cannot read the file: {error.strerror}", place=str(path)) from None
+    _check_size(len(data), str(path))
+    encodings = [name for mark, name in _BYTE_ORDER_MARKS if data.startswith(mark)][:1]
+    if not encodings and b"\0" in data[:2]:
+        encodings = ["utf-16-be" if data[0] == 0 else "utf-16-le"]
+    for encoding in encodings or ["utf-8-sig", "cp1252"]:
+        try:
+            return data.decode(encoding)
+        except UnicodeDecodeError:
+            continue
+    raise SpecError("the file is not text; save it as UTF-8", place=str(path))
+
+
+def _check_size(size: int, name: str) -> None:
+    if size > limits.MAX_FILE_BYTES:
+        raise SpecError(f"larger than the limit of {limits.MAX_FILE_BYTES} bytes", place=name)
+
+
+def parse_document(text: str, name: str) -> tuple[Any, SourceMap]:
+    """Plain data from YAML or JSON text, and where each part of it stood."""
+    _check_size(len(text), name)
+    text = re.sub(r"\r\n?", "\n", text.lstrip("\ufeff").rstrip("\x1a")).replace("\xa0", " ")
+    text = _replace_harmless_tabs(text, name)
+    builder = _Builder(yaml.parse(text, Loader=yaml.SafeLoader), SourceMap(name))
+    try:
+        return builder.document(), builder.source
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        context = f" {error.context}" if error.context else ""
+        problem = f"not valid YAML or JSON{context}: {error.problem}"
+        if re.match(r"""\s*(- )?\w+:\s+([\["'!*%@>|]|.*: )""", text.split("\n")[line - 1]):
+            problem += ". If the value is an expression, put all of it in quotes"
+        raise SpecError(problem, place=f"{name}:{line}") from None
+    except yaml.reader.ReaderError as error:
+        line = text.count("\n", 0, error.position) + 1
+        raise SpecError("holds a character that is not text", place=f"{name}:{line}") from None
+
+
+def _replace_harmless_tabs(text: str, name: str) -> str:
+    indented = re.search(r"^ *\t[ \t]*[^\s#]", text, re.MULTILINE)
+    if indented and not text.lstrip().startswith("{"):
+        line = text.count("\n", 0, indented.start()) + 1
+        raise SpecError("indented with a tab; YAML needs spaces", place=f"{name}:{line}")
+    return text.replace("\t", " ")
+
+
+def _line(event: Any) -> int:
+    return event.start_mark.line + 1
+
+
+def _scalar(event: yaml.ScalarEvent) -> Any:
+    # YAML 1.1's own rules read 1e-3 as text, 010 as 8 and `no` as false.
+    text = event.value
+    if event.style:
+        return text
+    if _INTEGER.fullmatch(text):
+        return int(text)
+    if _DECIMAL.fullmatch(text):
+        return float(text)
+    return _WORDS.get(text.lower(), text)
+
+
+class _Builder:
+    """Builds data from parser events, so that limits apply before anything large exists."""
+
+    def __init__(self, events: Iterator[Any], source: SourceMap) -> None:
+        self.source = source
+        self._events = events
+        self._anchors: dict[str, tuple[Any, int]] = {}
+        self._values = 0
+        self._aliases = 0
+
+    def document(self) -> Any:
+        data = None
+        for event in self._events:
+            if isinstance(event, yaml.NodeEvent):
+                found = self._value(event, ())
+                if data is not None and found is not None:
+                    raise self._error("holds more than one YAML document", event, ())
+                data = data if found is None else found
+        return data
+
+    def _error(self, problem: str, event: Any, path: KeyPath) -> SpecError:
+        return SpecError(problem, path, f"{self.source.name}:{_line(event)}")
+
+    def _count(self, values: int, event: Any) -> None:
+        self._values += values
+        if self._values > limits.MAX_VALUES:
+            problem = f"more than the limit of {limits.MAX_VALUES} values, aliases included"
+            raise self._error(problem, event, ())
+
+    def _value(self, event: Any, path: KeyPath) -> Any:
+        if isinstance(event, yaml.AliasEvent):
+            return self._alias(event, path)
+        if len(path) > limits.MAX_NESTING:
+            raise self._error(f"nested deeper than the limit of {limits.MAX_NESTING}", event, ())
+        if event.tag is not None:
+            problem = f"YAML tags ({event.tag}) are not allowed; write a negation as 'not x'"
+            raise self._error(problem, event, path)
+        before = self._values
+        self._count(1, event)
+        if isinstance(event, yaml.ScalarEvent):
+            value = _scalar(event)
+        elif isinstance(event, yaml.SequenceStartEvent):
+            value = self._sequence(path)
+        else:
+            value = self._mapping(path)
+        if event.anchor:
+            self._anchors[event.anchor] = (value, self._values - before)
+        return value
+
+    def _alias(self, event: Any, path: KeyPath) -> Any:
+        self._aliases += 1
+        if self._aliases > limits.MAX_ALIASES:
+            raise self._error(f"more than the limit of {limits.MAX_ALIASES} aliases", event, ())
+        if event.anchor not in self._anchors:
+            raise self._error(f"alias *{event.anchor} has no anchor before it", event, path)
+        value, size = self._anchors[event.anchor]
+        self._count(size, event)
+        return value
+
+    def _sequence(self, path: KeyPath) -> list[Any]:
+        items: list[Any] = []
+
+        while not isinstance(event := next(self._events), yaml.SequenceEndEvent):
+            self.source.lines[(*path, len(items))] = _line(event)
+            items.append(self._value(event, (*path, len(items))))
+        return items
+
+    def _mapping(self, path: KeyPath) -> dict[str, Any]:
+        merged: dict[str, Any] = {}
+        own: dict[str, Any] = {}
+        while not isinstance(event := next(self._events), yaml.MappingEndEvent):
+            if not isinstance(event, yaml.ScalarEvent):
+                raise self._error("a key must be a plain name", event, path)
+            key, inner = event.value, (*path, event.value)
+            if key in own:
+                problem = f"duplicate key {key!r}, first on line {self.source.lines[inner]}"
+                raise self._error(problem, event, path)
+            self.source.lines[inner] = _line(event)
+            value = self._value(next(self._events), inner)
+            if key[:1].isdigit() and value is None:  # {weight: 0,5} reads as two entries
+                raise self._error(f"{DECIMAL_COMMA}; quote a value that holds commas", event, path)
+            if key != "<<":
+                own[key] = value
+                continue
+            for part in value if isinstance(value, list) else [value]:
+                if not isinstance(part, dict):
+                    raise self._error("'<<' merges mappings only", event, path)
+                merged = part | merged
+        return merged | own

@@ -1,0 +1,218 @@
+"""The one engine: a spec bound to an environment and evaluated on batches of transitions."""
+
+import json
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from shapegym.errors import KeyPath, SpecError, suggest
+from shapegym.reward_specs.batch import Array, Batch, Memory
+from shapegym.reward_specs.binder import Binder, Formula, require_finite
+from shapegym.reward_specs.expressions.compiler import Compiler
+from shapegym.reward_specs.expressions.scope import STEP_COUNT, Scope
+from shapegym.reward_specs.gates import BoundOutcomeGate
+from shapegym.reward_specs.interface import EnvInterface
+from shapegym.reward_specs.schedules import Schedule, to_weight, weight_data
+from shapegym.reward_specs.spec import RewardSpec
+from shapegym.reward_specs.terms import Term
+
+
+class _WeightedTerm:
+    """A term with the options that all kinds share, applied as when, clip, weight, gate."""
+
+    def __init__(self, term: Term, binder: Binder) -> None:
+        self.binder = binder
+        self.weight: float | Schedule = term.weight
+        self.bound = term.bind(binder)
+        self._when = None if term.when is None else binder.formula(term.when, "when")
+        self._clip = term.clip
+        self._gate = term.gate and BoundOutcomeGate(term.gate, binder)
+
+    def _weight_at(self, clock: int) -> float:
+        return self.weight if isinstance(self.weight, float) else self.weight.at(clock)
+
+    def start(self, batch: Batch, clock: int) -> None:
+        self.bound.start(batch, 1.0 if self._clip else self._weight_at(clock))
+        if self._gate:
+            self._gate.start(batch)
+
+    def pay(self, batch: Batch, clock: int) -> Array:
+        weight = self._weight_at(clock)
+        allowed = None if self._when is None else self._when.holds(batch)
+        paid = self.bound.pay(batch, 1.0 if self._clip else weight, allowed)
+        if allowed is not None:
+            paid = np.where(allowed, paid, 0.0)
+        if self._clip:
+            self.binder.require_finite(paid, batch)  # clipping would hide an infinity
+            paid = weight * np.clip(paid, *self._clip)
+        return self._gate.release(paid, batch) if self._gate else paid
+
+
+class RewardEngine:
+    """Turns a batch of transitions into one array for each term.
+
+    The engine holds only what outlives episodes: the clock of the schedules, the weights and any
+    learned state. Episode state travels in ``batch.memory``, so a batch may be of any size.
+    """
+
+    def __init__(self, spec: RewardSpec, interface: EnvInterface) -> None:
+        self.spec, self.interface = spec, interface
+        self.clock = 0
+        self._frozen = False
+        self._task_weight = spec.task_weight
+        try:
+            self._bind()
+        except SpecError as error:
+            raise spec.locate(error) from None
+
+    def _bind(self) -> None:
+        scope = Scope(self.interface)
+        compiler = Compiler(scope, self.spec.signals)
+        for name in self.spec.signals:
+            if name in scope.signals:
+                raise SpecError("the environment has a signal of this name", ("signals", name))
+        signals = [Formula(compiler.name(name), ("signals", name)) for name in self.spec.signals]
+        self._terms = {
+            name: _WeightedTerm(term, Binder(name, self.spec.gamma, compiler))
+            for name, term in self.spec.terms.items()
+        }
+        formulas = [formula for term in self._terms.values() for formula in term.binder.formulas]
+        self.uses = frozenset[str]().union(*(formula.node.uses for formula in formulas))
+        self._counts_steps = bool(self.uses & {"step", "callable"})
+        self._remembered = {
+            key: Formula(node, _first_user(key, signals + formulas))
+            for key, node in scope.remembered.items()
+        }
+        trial = _TrialBatch(scope)
+        with np.errstate(all="ignore"):
+            for formula in signals + formulas:
+                if not formula.node.uses & {"info", "callable"}:  # else unknown until a real step
+                    (formula.any_shape if formula in signals else formula)(trial)
+
+    @np.errstate(all="ignore")
+    def start(self, batch: Batch) -> Memory:
+        """The first episode state of rows that were just reset."""
+        memory: Memory = {STEP_COUNT: np.zeros(batch.size)} if self._counts_steps else {}
+        batch.memory = memory
+        try:
+            for term in self._terms.values():
+                term.start(batch, self.clock)
+            self._remember(batch)
+        except SpecError as error:
+            raise self.spec.locate(error) from None
+        return memory
+
+    @np.errstate(all="ignore")
+    def evaluate(self, batch: Batch, memory: Memory) -> tuple[Array, dict[str, Array]]:
+        """The reward of each row and its parts. Advances ``memory`` past the step."""
+        batch.memory = memory
+        if not self._frozen:
+            self.clock += batch.size
+        if self._counts_steps:
+            memory[STEP_COUNT] = memory[STEP_COUNT] + 1
+        total = batch.task_reward
+        if self._task_weight != 1:
+            total = total * self._task_weight
+        parts = {"task": total}
+        try:
+            for name, term in self._terms.items():
+                parts[name] = paid = term.pay(batch, self.clock)
+                total = total + paid
+            if not math.isfinite(total.dot(total)):  # the cheapest look at every row
+                self._blame(batch, parts, total)
+            if self._remembered:
+                self._remember(batch)
+        except SpecError as error:
+            raise self.spec.locate(error) from None
+        return (total if self._terms else total.copy()), parts
+
+    def _remember(self, batch: Batch) -> None:
+        # Computed in full before any is stored, since prev(prev(x)) reads the old prev(x).
+        batch.memory.update({key: f.any_shape(batch) for key, f in self._remembered.items()})
+
+    def _blame(self, batch: Batch, parts: dict[str, Array], total: Array) -> None:
+        require_finite(parts["task"], batch, ("task_reward",), {})
+        for name, term in self._terms.items():
+            term.binder.require_finite(parts[name], batch)
+        require_finite(total, batch, ("terms",), {})
+
+    @property
+    def frozen(self) -> bool:
+        """While true, nothing is learned and the schedules stand still."""
+        return self._frozen
+
+    @frozen.setter
+    def frozen(self, frozen: bool) -> None:
+        self._frozen = frozen
+        for term in self._terms.values():
+            term.bound.frozen = frozen
+
+    @property
+    def changes_over_time(self) -> bool:
+        """Whether one episode may pay differently from an identical earlier one."""
+        scheduled = any(isinstance(term.weight, Schedule) for term in self._terms.values())
+        return scheduled or any(term.learns for term in self.spec.terms.values())
+
+    def set_weight(self, name: str, weight: float | Schedule | Mapping[str, Any]) -> None:
+        """Replace the weight of one term from the next step on."""
+        if name not in self._terms:
+            raise SpecError(f"there is no term {name!r}. {suggest(name, self._terms)}")
+        self._terms[name].weight = to_weight(weight)
+
+    def observation_spaces(self) -> dict[str, gym.Space]:
+        """What the terms add to the observation, by term name."""
+        added = {name: term.bound.observation_space for name, term in self._terms.items()}
+        return {name: space for name, space in added.items() if space is not None}
+
+    def observe(self, memory: Memory) -> dict[str, np.ndarray]:
+        """The values of :meth:`observation_spaces`, with the rows on the first axis."""
+        return {name: self._terms[name].bound.observe(memory) for name in self.observation_spaces()}
+
+    def state_dict(self) -> dict[str, np.ndarray]:
+        """Everything that outlives an episode, as plain arrays."""
+        weights = {name: weight_data(term.weight) for name, term in self._terms.items()}
+        state = {"clock": np.array(self.clock), "weights": np.array(json.dumps(weights))}
+        for name, term in self._terms.items():
+            state |= {f"{name}/{k}": np.array(v) for k, v in term.bound.state_dict().items()}
+        return state
+
+    def load_state_dict(self, state: Mapping[str, np.ndarray]) -> None:
+        """Take up the state of an engine with the same terms."""
+        weights = json.loads(str(state["weights"]))
+        if set(weights) != set(self._terms):
+            raise SpecError(f"the state is for the terms {list(weights)}, not {list(self._terms)}")
+        self.clock = int(state["clock"])
+        for name, term in self._terms.items():
+            term.weight = to_weight(weights[name])
+            own = [key for key in state if key.startswith(f"{name}/")]
+            term.bound.load_state_dict({key[len(name) + 1 :]: np.array(state[key]) for key in own})
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        # Compiled expressions are closures, so a copy compiles its own.
+        return self.spec, self.interface, self.state_dict(), self._frozen
+
+    def __setstate__(self, saved: tuple[Any, ...]) -> None:
+        spec, interface, state, frozen = saved
+        RewardEngine.__init__(self, spec, interface)
+        self.load_state_dict(state)
+        self.frozen = frozen
+
+
+def _first_user(key: str, formulas: list[Formula]) -> KeyPath:
+    return next((formula.path for formula in formulas if key in formula.node.inputs), ())
+
+
+class _TrialBatch(Batch):
+    """Zeros of the right shapes, which show up bad indices and shapes before the first step."""
+
+    def __init__(self, scope: Scope) -> None:
+        super().__init__(None, {}, 1)
+        self._scope = scope
+
+    def load(self, path: KeyPath) -> Array:
+        if path[0] == "info":
+            return np.zeros((*self._scope.signals[str(path[-1])].shape, 1))
+        return np.zeros((*(self._scope.space(path).shape or ()), 1))

@@ -1,0 +1,1 @@
+"""The expression language: a whitelisted subset of Python syntax, evaluated on arrays."""

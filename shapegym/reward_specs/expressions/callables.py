@@ -1,0 +1,75 @@
+"""Python callables in place of expressions."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from shapegym.errors import KeyPath, SpecError, suggest
+from shapegym.reward_specs.batch import Array, Batch, label
+from shapegym.reward_specs.expressions.node import Node
+from shapegym.reward_specs.expressions.scope import STEP_NAMES
+from shapegym.reward_specs.interface import numeric_leaves
+
+if TYPE_CHECKING:
+    from shapegym.reward_specs.expressions.compiler import Compiler
+
+NOT_STATE = frozenset((*STEP_NAMES, "prev"))
+
+
+class Transitions:
+    """What a callable receives: read-only float arrays with the rows on the first axis.
+
+    ``t["has_key"]`` and ``t["obs", "image"]`` are values after the step; ``t.prev(...)`` takes
+    the same keys and gives them before it.
+    """
+
+    def __init__(self, batch: Batch, compiler: "Compiler", state_only: bool) -> None:
+        self._batch, self._compiler, self._state_only = batch, compiler, state_only
+
+    def __len__(self) -> int:
+        return self._batch.size
+
+    def __getitem__(self, key: str | KeyPath) -> Array:
+        compiler = self._compiler
+        return self._read(compiler.name(key) if isinstance(key, str) else compiler.scope.part(key))
+
+    def prev(self, *key: str | int) -> Array:
+        """An environment signal or a part of the observation, before the step."""
+        scope = self._compiler.scope
+        node = scope.remembered.get(f"prev({label(key)})")
+        if node is None:
+            hint = suggest(label(key), (name[5:-1] for name in scope.remembered))
+            raise SpecError(
+                f"a callable cannot read prev({label(key)}). {hint} "
+                "For any other value, name its prev(...) under 'signals' and read that."
+            )
+        return self._read(scope.previous(label(key), node))
+
+    def _read(self, node: Node) -> Array:
+        if self._state_only and node.uses & NOT_STATE:
+            used = ", ".join(sorted(node.uses & NOT_STATE))
+            raise SpecError(f"a potential may use only the state, not {used}")
+        value = np.atleast_1d(node.run(self._batch))
+        return np.moveaxis(np.broadcast_to(value, (*value.shape[:-1], len(self))), -1, 0)
+
+
+def wrap_callable(function: Callable[..., Any], compiler: "Compiler", state_only: bool) -> Node:
+    """A node that calls ``function(Transitions)``."""
+    scope = compiler.scope
+    if not state_only:  # what it will ask for is unknown, so remember the whole state
+        for path, _ in numeric_leaves(scope.interface.observation_space, ("obs",)):
+            scope.previous(label(path), scope.part(path))
+        for name in scope.signals:
+            scope.previous(name, scope.lookup(name))
+
+    def run(batch: Batch) -> Array:
+        result = function(Transitions(batch, compiler, state_only))
+        if result is None:
+            raise SpecError("the callable returned None")
+        value = np.array(result, np.float64)
+        if value.ndim and len(value) != batch.size:
+            raise SpecError(f"the callable returned {len(value)} values for {batch.size} rows")
+        return np.moveaxis(value, 0, -1) if value.ndim else value
+
+    return Node(run, frozenset(["callable"]), may_be_nan=True)

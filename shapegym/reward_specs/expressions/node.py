@@ -1,0 +1,67 @@
+"""A compiled piece of an expression, and how pieces combine."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from shapegym.errors import SpecError
+from shapegym.reward_specs.batch import Array, Batch
+
+Evaluate = Callable[[Batch], Array]
+
+
+@dataclass(frozen=True)
+class Node:
+    """A function of a batch, with what is known about it before it runs."""
+
+    run: Evaluate
+    uses: frozenset[str] = frozenset()  # among obs, info, signals, action, prev, step, ...
+    inputs: Mapping[str, Evaluate] = field(default_factory=dict)  # shown when a term fails
+    constant: Array | None = None
+    is_flag: bool = False  # only ever 0 or 1, or NaN
+    may_be_nan: bool = False
+    scale: float = 1.0
+    depth: int = 0
+
+
+def constant(value: float | Array) -> Node:
+    """A value that is the same for every row."""
+    array = np.asarray(value, np.float64)
+    if np.isnan(array).any():
+        raise SpecError("a constant part of the expression is not a number (NaN)")
+    return Node(lambda batch: array, constant=array, may_be_nan=bool(np.isinf(array).any()))
+
+
+def combine(
+    function: Callable[..., Any], *parts: Node, is_flag: bool = False, risky: bool = False
+) -> Node:
+    """``function`` of the parts. ``risky`` says that finite inputs may give NaN."""
+    if all(part.constant is not None for part in parts):
+        with np.errstate(all="ignore"):
+            return constant(function(*(part.constant for part in parts)))
+    return Node(
+        _call(function, parts),
+        uses=frozenset().union(*(part.uses for part in parts)),
+        inputs={name: read for part in parts for name, read in part.inputs.items()},
+        is_flag=is_flag,
+        may_be_nan=risky or any(part.may_be_nan for part in parts),
+        depth=1 + max(part.depth for part in parts),
+    )
+
+
+def _call(function: Callable[..., Array], parts: tuple[Node, ...]) -> Evaluate:
+    # With one row, Python calls are most of the cost, so the common cases avoid some.
+    runs = [part.run for part in parts]
+    if len(parts) > 2:
+        return lambda batch: function(*[run(batch) for run in runs])
+    first, last = runs[0], runs[-1]
+    if len(parts) == 1:
+        return lambda batch: function(first(batch))
+    left, right = parts[0].constant, parts[1].constant
+    if left is not None:
+        return lambda batch: function(left, last(batch))
+    if right is not None:
+        return lambda batch: function(first(batch), right)
+    return lambda batch: function(first(batch), last(batch))

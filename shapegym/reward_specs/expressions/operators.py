@@ -1,0 +1,134 @@
+"""Python's operators, row by row.
+
+Truth values are the floats 0 and 1. A NaN passes through comparisons and conditions, where Python
+would quietly call it false; a NaN in a branch that is not taken is ignored.
+"""
+
+import ast
+from typing import Any
+
+import numpy as np
+
+from shapegym.errors import SpecError
+from shapegym.reward_specs import limits
+from shapegym.reward_specs.batch import Array
+from shapegym.reward_specs.expressions.node import Node, combine, constant
+
+ARITHMETIC: dict[type, np.ufunc] = {
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+    ast.Div: np.divide,
+    ast.FloorDiv: np.floor_divide,
+    ast.Mod: np.mod,
+    ast.Pow: np.power,
+}
+COMPARISONS: dict[type, np.ufunc] = {
+    ast.Eq: np.equal,
+    ast.NotEq: np.not_equal,
+    ast.Lt: np.less,
+    ast.LtE: np.less_equal,
+    ast.Gt: np.greater,
+    ast.GtE: np.greater_equal,
+}
+
+
+def check_exponent(exponent: float) -> None:
+    """Refuse a constant exponent past the limit."""
+    if abs(exponent) > limits.MAX_EXPONENT:
+        raise SpecError(f"an exponent is larger than the limit of {limits.MAX_EXPONENT}")
+
+
+def arithmetic(operator: type, left: Node, right: Node) -> Node:
+    """``left <operator> right``."""
+    divides = operator in (ast.Div, ast.FloorDiv, ast.Mod)
+    if right.constant is not None:
+        if operator is ast.Pow:
+            check_exponent(np.abs(right.constant).max())
+        if divides and not right.constant.all():
+            raise SpecError("division by zero")
+    risky = operator is ast.Pow or (divides and right.constant is None)
+    return combine(ARITHMETIC[operator], left, right, risky=risky)
+
+
+def compare(operator: type, left: Node, right: Node) -> Node:
+    """1 where the comparison holds."""
+    holds = COMPARISONS[operator]
+
+    def plain(a: Array, b: Array) -> Array:
+        return holds(a, b).astype(np.float64)
+
+    def keeping_nan(a: Array, b: Array) -> Array:
+        return np.where(np.isnan(a) | np.isnan(b), np.nan, holds(a, b))
+
+    careful = left.may_be_nan or right.may_be_nan
+    return combine(keeping_nan if careful else plain, left, right, is_flag=True)
+
+
+def choose(condition: Node, then: Node, otherwise: Node) -> Node:
+    """``then if condition else otherwise``."""
+
+    def keeping_nan(test: Array, a: Array, b: Array) -> Array:
+        return np.where(np.isnan(test), np.nan, np.where(test, a, b))
+
+    function: Any = keeping_nan if condition.may_be_nan else np.where
+    return combine(function, condition, then, otherwise, is_flag=then.is_flag and otherwise.is_flag)
+
+
+def negation(operand: Node) -> Node:
+    """``not operand``."""
+    if operand.is_flag:
+        return combine(np.subtract, constant(1), operand, is_flag=True)
+    return compare(ast.Eq, operand, constant(0))
+
+
+def both(left: Node, right: Node) -> Node:
+    """``left and right``: as in Python, the first false value or else the last."""
+    flags = left.is_flag and right.is_flag
+    if flags and not right.may_be_nan:
+        return combine(np.multiply, left, right, is_flag=True)
+    return combine(lambda a, b: np.where((a == 0) | np.isnan(a), a, b), left, right, is_flag=flags)
+
+
+def either(left: Node, right: Node) -> Node:
+    """``left or right``: as in Python, the first true value or else the last."""
+    flags = left.is_flag and right.is_flag
+    return combine(lambda a, b: np.where(a, a, b), left, right, is_flag=flags)
+
+
+def stack(*items: Array) -> Array:
+    """A list of values as one array."""
+    return np.stack(np.broadcast_arrays(*map(np.atleast_1d, items)))
+
+
+def fixed_index(array: Array, key: tuple[int | slice, ...]) -> Array:
+    """``array[key]`` for a key that is the same in every row."""
+    _check_axes(array, len(key))
+    for size, index in zip(array.shape, key, strict=False):
+        if isinstance(index, int) and not -size <= index < size:
+            raise SpecError(f"index {index} is out of range for {size} values")
+    picked = array[key]
+    if not picked.size:
+        raise SpecError("the slice is empty")
+    return picked
+
+
+def varying_index(array: Array, *indices: Array) -> Array:
+    """``array[i, j, ...]`` where the indices differ from row to row; NaN when out of range."""
+    _check_axes(array, len(indices))
+    if any(index.ndim > 1 for index in indices):
+        raise SpecError("an index must be a single number")
+    rows, *spread = np.broadcast_arrays(np.arange(array.shape[-1]), *indices)
+    valid = np.ones(rows.shape, np.bool_)
+    for size, index in zip(array.shape, spread, strict=False):
+        valid &= (index == np.floor(index)) & (index >= -size) & (index < size)
+    whole = [np.where(valid, index, 0).astype(np.intp) for index in spread]
+    picked = np.moveaxis(array, -1, 0)[(rows, *whole)]
+    return np.where(valid, np.moveaxis(picked, 0, -1), np.nan)
+
+
+def _check_axes(array: Array, count: int) -> None:
+    if array.ndim <= 1:
+        raise SpecError("cannot index a single number")
+    if count >= array.ndim:
+        raise SpecError(f"{count} indices are too many for an array of shape {array.shape[:-1]}")

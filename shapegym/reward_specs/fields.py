@@ -1,0 +1,132 @@
+"""The base model and field types that every part of a spec is made of."""
+
+import math
+import re
+from collections.abc import Mapping
+from numbers import Real
+from typing import Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    PlainSerializer,
+    PlainValidator,
+    ValidationError,
+    WithJsonSchema,
+    model_validator,
+)
+
+from shapegym.errors import SpecError, suggest
+from shapegym.reward_specs.documents import DECIMAL_COMMA
+from shapegym.reward_specs.expressions.syntax import parse, tidy
+
+
+class SpecModel(BaseModel):
+    """Immutable, strict about unknown keys, and raising :class:`SpecError`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+
+    def __init__(self, /, **data: Any) -> None:
+        try:
+            super().__init__(**data)
+        except ValidationError as error:
+            raise _first_problem(error) from None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _match_keys(cls, data: Any) -> Any:
+        if not isinstance(data, Mapping):
+            return data
+        matched = {}
+        for key, value in data.items():
+            name = key.strip().lower()
+            if name not in cls.model_fields:
+                name = name.replace("ize", "ise")
+            if name not in cls.model_fields:
+                raise SpecError(f"unknown key {key!r}. {suggest(key, cls.model_fields)}", (key,))
+            if name in matched:
+                raise SpecError(f"duplicate key {name!r}", (key,))
+            matched[name] = value
+        return matched
+
+
+def _first_problem(error: ValidationError) -> SpecError:
+    detail = error.errors()[0]
+    path, cause = detail["loc"], detail.get("ctx", {}).get("error")
+    if isinstance(cause, SpecError):
+        return SpecError(cause.problem, path + cause.path)
+    if detail["type"] == "missing" and isinstance(path[-1], str):
+        return SpecError(f"missing the key {path[-1]!r}", path[:-1])
+    if cause is not None:
+        return SpecError(str(cause), path)
+    expected = detail["msg"].replace("Input should", "should")
+    return SpecError(f"{expected}, not {_shown(detail['input'])}", path)
+
+
+def _shown(value: Any) -> str:
+    return "empty" if value is None else repr(value)[:60]
+
+
+def to_number(value: Any) -> float:
+    """A finite float from a number, or from text that spells one."""
+    if isinstance(value, str) and re.fullmatch(r"[-+]?[\d.]+(,\d+)+([.eE].*)?", tidy(value)):
+        raise SpecError(f"{value!r}: {DECIMAL_COMMA}")
+    try:
+        if isinstance(value, bool) or not isinstance(value, str | Real):
+            raise ValueError
+        number = float(tidy(value) if isinstance(value, str) else value)
+    except (ValueError, OverflowError):
+        raise SpecError(f"should be a number, not {_shown(value)}") from None
+    if not math.isfinite(number):
+        raise SpecError(f"should be a finite number, not {value}")
+    return number
+
+
+def _to_count(value: Any) -> int:
+    number = to_number(value)
+    if number != int(number) or not 0 <= number < 2**53:
+        raise SpecError(f"should be a whole number that is not negative, not {value}")
+    return int(number)
+
+
+def _to_expression(value: Any) -> Any:
+    if callable(value):
+        return value
+    if isinstance(value, list | tuple):  # YAML reads an unquoted [x, y] as a list
+        value = f"[{', '.join(map(str, value))}]"
+    if not isinstance(value, str | Real):
+        raise SpecError(f"should be an expression, not {_shown(value)}")
+    text = str(value).strip()
+    parse(text)
+    return text
+
+
+def _in_order(bounds: tuple[float, float]) -> tuple[float, float]:
+    if bounds[0] > bounds[1]:
+        raise SpecError(f"the lower bound {bounds[0]:g} is above the upper bound {bounds[1]:g}")
+    return bounds
+
+
+def keyword(*options: str) -> BeforeValidator:
+    """A validator for one of ``options``, written in any letter case."""
+
+    def match(value: Any) -> str:
+        word = str(value).strip().lower()
+        if word not in options:
+            raise SpecError(f"unknown word {value!r}. {suggest(word, options)}")
+        return word
+
+    return BeforeValidator(match)
+
+
+Number = Annotated[float, BeforeValidator(to_number)]
+Count = Annotated[int, BeforeValidator(_to_count)]
+Bounds = Annotated[tuple[Number, Number], AfterValidator(_in_order), PlainSerializer(list)]
+# Text in the expression language or, from Python, a callable.
+Expression = Annotated[
+    Any,
+    PlainValidator(_to_expression),
+    WithJsonSchema({"type": ["string", "number", "boolean", "array"]}),
+]

@@ -1,0 +1,2 @@
+description: The task reward alone.
+terms: {}

@@ -1,0 +1,214 @@
+"""The reward spec: loading, checking and saving."""
+
+import json
+import keyword
+import re
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any
+
+import yaml
+from pydantic import Field, PlainValidator, PrivateAttr, field_validator
+
+from shapegym.errors import SpecError
+from shapegym.reward_specs import limits
+from shapegym.reward_specs.documents import SourceMap, parse_document, read_text
+from shapegym.reward_specs.expressions.scope import RESERVED
+from shapegym.reward_specs.fields import Count, Expression, Number, SpecModel
+from shapegym.reward_specs.terms.base import Term, to_term
+
+FORMAT_VERSION = 1
+_TERM_NAME = re.compile(r"[^\W_][\w -]{0,63}")
+
+
+class RewardSpec(SpecModel):
+    """A reward as data: the task reward times `task_weight`, plus the terms.
+
+    >>> spec = RewardSpec(terms={"effort": {"kind": "dense", "value": "action != 1"}})
+    >>> RewardSpec.parse(spec.to_yaml()) == spec
+    True
+    """
+
+    version: Count = FORMAT_VERSION
+    """The version of the spec format."""
+    description: str | None = None
+    """What the reward is for."""
+    gamma: Annotated[Number, Field(gt=0, le=1)] = 0.99
+    """The one discount, used by shaping, audits and training."""
+    task_weight: Number = 1.0
+    """Multiplies the environment's own reward."""
+    signals: dict[str, Expression] = Field(default_factory=dict)
+    """Names for parts of `obs` and `info`, or for expressions."""
+    terms: dict[str, Annotated[Term, PlainValidator(to_term)]] = Field(default_factory=dict)
+    """The terms by name."""
+
+    _source: SourceMap | None = PrivateAttr(default=None)
+
+    @field_validator("version")
+    @classmethod
+    def _check_version(cls, version: int) -> int:
+        if version != FORMAT_VERSION:
+            raise SpecError(f"this shapegym reads version {FORMAT_VERSION}, not {version}")
+        return version
+
+    @field_validator("signals", "terms", mode="before")
+    @classmethod
+    def _check_section(cls, section: Any) -> Any:
+        if isinstance(section, list):
+            raise SpecError("should be a mapping from names, not a list; remove the dashes")
+        return {} if section is None else section
+
+    @field_validator("signals")
+    @classmethod
+    def _check_signal_names(cls, signals: dict[str, Any]) -> dict[str, Any]:
+        for name in signals:
+            if (
+                name in RESERVED
+                or keyword.iskeyword(name.lower())
+                or keyword.iskeyword(name.title())
+            ):
+                raise SpecError(f"the name {name!r} is reserved", (name,))
+            if not name.isidentifier():
+                raise SpecError("a signal's name takes letters, digits and '_' only", (name,))
+        return signals
+
+    @field_validator("terms")
+    @classmethod
+    def _check_term_names(cls, terms: dict[str, Term]) -> dict[str, Term]:
+        for name in terms:
+            if name == "task":
+                raise SpecError("the name 'task' is reserved for the task reward", (name,))
+            if not _TERM_NAME.fullmatch(name):
+                raise SpecError(
+                    "a term's name starts with a letter or digit and has at most 64 letters, "
+                    "digits, spaces, '_' and '-'",
+                    (name,),
+                )
+        return terms
+
+    @classmethod
+    def load(cls, source: "str | PathLike[str] | Mapping[str, Any] | RewardSpec") -> "RewardSpec":
+        """Load a YAML or JSON file, or a dict."""
+        if isinstance(source, RewardSpec):
+            return source
+        if isinstance(source, Mapping):
+            return cls.from_dict(source)
+        if not isinstance(source, str | PathLike):
+            raise SpecError(f"a spec is a path, a dict or a RewardSpec, not {source!r}")
+        return cls.parse(read_text(Path(source).expanduser()), str(source))
+
+    @classmethod
+    def parse(cls, text: str, name: str = "<text>") -> "RewardSpec":
+        """Read YAML or JSON text. ``name`` stands for it in error messages."""
+        data, source = parse_document(text, name)
+        if data is None:
+            raise SpecError("the spec is empty; 'terms: {}' means no shaping", place=name)
+        try:
+            spec = cls.from_dict(data)
+        except SpecError as error:
+            raise source.locate(error) from None
+        spec._source = source
+        return spec
+
+    @classmethod
+    def from_dict(cls, data: Any) -> "RewardSpec":
+        """Build a spec from plain data."""
+        if not isinstance(data, Mapping):
+            raise SpecError("a spec is a mapping with keys such as 'gamma' and 'terms'")
+        _check_limits(data)
+        return cls(**{key: value for key, value in data.items() if key != "$schema"})
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data that loads as an equal spec. Callables stay as they are."""
+        data = self.model_dump(exclude_defaults=True, exclude={"terms"})
+        terms = {
+            name: {"kind": term.kind, **term.model_dump(exclude_defaults=True)}
+            for name, term in self.terms.items()
+        }
+        return {"version": self.version, "gamma": self.gamma, **data, "terms": terms}
+
+    def to_json(self) -> str:
+        """The spec as JSON."""
+        return json.dumps(self.to_dict(), indent=2, default=_refuse_callable) + "\n"
+
+    def to_yaml(self) -> str:
+        """The spec as YAML."""
+        data = json.loads(self.to_json())
+        return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write JSON if the name ends in ``.json``, and YAML otherwise."""
+        is_json = Path(path).suffix.lower() == ".json"
+        Path(path).write_text(self.to_json() if is_json else self.to_yaml(), encoding="utf-8")
+
+    @property
+    def keeps_optimal_policy(self) -> bool:
+        """Whether the optimal policy is sure to be that of the task reward."""
+        return self.task_weight > 0 and all(term.guarantee()[0] for term in self.terms.values())
+
+    def summary(self) -> str:
+        """Each term and its guarantee, in plain words."""
+        lines = [f"reward = {self.task_weight:g} * task + the terms, with gamma {self.gamma:g}"]
+        for name, term in self.terms.items():
+            weight = term.weight
+            shown = (
+                f"{weight:g}"
+                if isinstance(weight, float)
+                else f"{weight.start:g} to {weight.end:g}"
+            )
+            notes = [term.guarantee()[1]]
+            notes += ["learns"] * term.learns
+            notes += ["adds to the observation"] * getattr(term, "observe", False)
+            lines.append(f"  {name} ({term.kind}, weight {shown}): {'; '.join(notes)}")
+        if self.keeps_optimal_policy:
+            return "\n".join([*lines, "The optimal policy is that of the task."])
+        return "\n".join([*lines, "The optimal policy may differ from that of the task."])
+
+    def require_gamma(self, gamma: float) -> None:
+        """Refuse a learner whose discount is not this spec's."""
+        if abs(gamma - self.gamma) > 1e-12:
+            raise SpecError(
+                f"the learner's gamma is {gamma} but the spec's is {self.gamma}. Shaping is only "
+                "correct under the learner's discount: set 'gamma' in the spec."
+            )
+
+    def locate(self, error: SpecError) -> SpecError:
+        """``error`` with the file and line that it refers to, if the spec came from a file."""
+        return self._source.locate(error) if self._source and not error.place else error
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, RewardSpec) and self.to_dict() == other.to_dict()
+
+
+class _Dumper(yaml.SafeDumper):
+    """Also quotes the text that our reader, unlike YAML 1.1, takes for a number or a word."""
+
+
+_Dumper.add_implicit_resolver(
+    "tag:yaml.org,2002:float",
+    re.compile(r"[-+]?[\d.]+(e[-+]?\d+)?$|true$|false$|null$", re.I),
+    None,
+)
+
+
+def _refuse_callable(value: Any) -> Any:
+    raise SpecError(f"cannot save a spec that holds a Python object ({value!r}); use an expression")
+
+
+def _check_limits(data: Any) -> None:
+    pending, count = [(data, 0)], 0
+    while pending:
+        value, depth = pending.pop()
+        count += 1
+        if depth > limits.MAX_NESTING:
+            raise SpecError(f"nested deeper than the limit of {limits.MAX_NESTING}")
+        if count > limits.MAX_VALUES:
+            raise SpecError(f"more than the limit of {limits.MAX_VALUES} values")
+        if isinstance(value, Mapping):
+            for key in value:
+                if not isinstance(key, str):
+                    raise SpecError(f"the key {key!r} is not text")
+            value = list(value.values())
+        if isinstance(value, list | tuple):
+            pending.extend((item, depth + 1) for item in value)

@@ -1,0 +1,32 @@
+"""The ``dense`` term."""
+
+from typing import ClassVar, Literal
+
+from shapegym.reward_specs.batch import Array, Batch, Mask
+from shapegym.reward_specs.binder import Binder, Formula
+from shapegym.reward_specs.fields import Expression
+from shapegym.reward_specs.terms.base import BoundTerm, Term, register_term
+
+
+@register_term
+class Dense(Term):
+    """Pays `value` on every step."""
+
+    keeps_optimal_policy = False
+    state = "none"
+    example: ClassVar = {"value": "-dist_to_goal / 100"}
+
+    kind: Literal["dense"] = "dense"
+    value: Expression
+    """What a step is worth."""
+
+    def bind(self, binder: Binder) -> BoundTerm:
+        return _BoundDense(binder.formula(self.value, "value"))
+
+
+class _BoundDense(BoundTerm):
+    def __init__(self, value: Formula) -> None:
+        self._value = value
+
+    def pay(self, batch: Batch, weight: float, allowed: Mask | None) -> Array:
+        return weight * self._value(batch)

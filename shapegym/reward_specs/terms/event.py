@@ -1,0 +1,62 @@
+"""The ``event`` term."""
+
+from typing import Annotated, ClassVar, Literal, Self
+
+import numpy as np
+from gymnasium import spaces
+from pydantic import Field, model_validator
+
+from shapegym.errors import SpecError
+from shapegym.reward_specs.batch import Array, Batch, Mask, Memory
+from shapegym.reward_specs.binder import Binder
+from shapegym.reward_specs.fields import Count, Expression
+from shapegym.reward_specs.terms.base import BoundTerm, Term, register_term
+
+
+@register_term
+class Event(Term):
+    """Pays `value` on the first step of an episode where it is not 0, or on the first `times`."""
+
+    keeps_optimal_policy = False
+    state = "finite"
+    example: ClassVar = {"value": "has_key and not prev(has_key)", "times": 2}
+
+    kind: Literal["event"] = "event"
+    value: Expression | None = None
+    """The condition, or the amount. Without it the term pays 1 where `when` holds."""
+    times: Annotated[Count, Field(gt=0)] = 1
+    """How many steps of an episode may pay."""
+    observe: bool = False
+    """Add the share of `times` already paid to the observation, under the term's name."""
+
+    @model_validator(mode="after")
+    def _check_trigger(self) -> Self:
+        if self.value is None and self.when is None:
+            raise SpecError("an event needs a 'value' or a 'when' that says when it happens")
+        return self
+
+    def bind(self, binder: Binder) -> BoundTerm:
+        return _BoundEvent(self, binder)
+
+
+class _BoundEvent(BoundTerm):
+    def __init__(self, event: Event, binder: Binder) -> None:
+        self._value = binder.formula("1" if event.value is None else event.value, "value")
+        self._times = event.times
+        self._paid = binder.slot("paid")
+        if event.observe:
+            self.observation_space = spaces.Box(0, 1, (1,), np.float32)
+
+    def start(self, batch: Batch, weight: float) -> None:
+        batch.memory[self._paid] = np.zeros(batch.size)
+
+    def pay(self, batch: Batch, weight: float, allowed: Mask | None) -> Array:
+        value, paid = self._value(batch), batch.memory[self._paid]
+        fires = (value != 0) & (paid < self._times)
+        if allowed is not None:
+            fires &= allowed
+        batch.memory[self._paid] = paid + fires
+        return np.where(fires, weight * value, 0.0)
+
+    def observe(self, memory: Memory) -> np.ndarray:
+        return (memory[self._paid] / self._times).astype(np.float32)[:, None]

@@ -1,0 +1,57 @@
+"""The ``potential`` term."""
+
+from collections.abc import Callable
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from shapegym.reward_specs.batch import Array, Batch, Mask
+from shapegym.reward_specs.binder import Binder
+from shapegym.reward_specs.fields import Expression
+from shapegym.reward_specs.terms.base import BoundTerm, Term, register_term
+
+
+@register_term
+class Potential(Term):
+    """Pays `gamma * value - prev(value)` (Ng et al. 1999).
+
+    The value after a termination counts as 0; after a truncation it is kept (Grześ 2017).
+    """
+
+    keeps_optimal_policy = True
+    state = "none"
+    example: ClassVar = {"value": "1 - dist_to_goal / 20"}
+
+    kind: Literal["potential"] = "potential"
+    value: Expression
+    """How promising a state is. It may use only the state."""
+
+    def bind(self, binder: Binder) -> BoundTerm:
+        return BoundPotential(binder, binder.formula(self.value, "value", state_only=True))
+
+
+class BoundPotential(BoundTerm):
+    """F = gamma * w' * phi(s') - w * phi(s), for any ``phi``.
+
+    The weighted value on entering a state is kept and never recomputed, so the sum still
+    telescopes when the weight or phi changes within an episode (Devlin and Kudenko 2012).
+    """
+
+    def __init__(self, binder: Binder, phi: Callable[[Batch], Array]) -> None:
+        self._binder, self._phi = binder, phi
+        self._gamma = np.array(binder.gamma)
+        self._entered = binder.slot("potential")
+
+    def start(self, batch: Batch, weight: float) -> None:
+        phi = self._phi(batch)
+        self._binder.require_finite(phi, batch)
+        batch.memory[self._entered] = weight * phi
+
+    def pay(self, batch: Batch, weight: float, allowed: Mask | None) -> Array:
+        phi = self._phi(batch)
+        if weight != 1:
+            phi = weight * phi
+        if np.count_nonzero(batch.terminated):
+            phi = np.where(batch.terminated, 0.0, phi)
+        before, batch.memory[self._entered] = batch.memory[self._entered], phi
+        return self._gamma * phi - before

@@ -1,0 +1,72 @@
+"""Shape the reward of a single environment."""
+
+from copy import copy
+from typing import Any
+
+import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec
+from gymnasium.utils import RecordConstructorArgs
+
+from shapegym.reward_specs import SpecLike
+from shapegym.reward_specs.batch import Memory, SingleBatch
+from shapegym.wrappers.add_signals import AddSignals
+from shapegym.wrappers.shaping import Shaping
+
+
+class ShapeReward(Shaping, gym.Wrapper, RecordConstructorArgs):
+    """Add the terms of a spec to any environment's reward.
+
+    ``spec`` is a preset name, a path, a dict or a ``RewardSpec``. Every step reports the parts of
+    its reward in ``info["reward_terms"]``, and the unweighted task reward in
+    ``info["task_reward"]``. Put any time limit inside this wrapper.
+
+    >>> spec = {"terms": {"effort": {"kind": "dense", "value": "action != 1", "weight": -0.5}}}
+    >>> env = ShapeReward(gym.make("MountainCar-v0"), spec)
+    >>> _ = env.reset(seed=0)
+    >>> env.step(2)[4]["reward_terms"]
+    {'task': -1.0, 'effort': -0.5}
+    """
+
+    def __init__(self, env: gym.Env, spec: SpecLike) -> None:
+        gym.Wrapper.__init__(self, env)
+        # Kept out of the wrapper chain, so that rebuilding from env.spec does not add it twice.
+        self._source = env if "signals" in env.metadata else AddSignals(env)
+        self.observation_space = self._bind(env, spec, self._source.metadata)
+        self.metadata = {**self._source.metadata, "shaped": True}
+        self._memory: Memory | None = None
+        # The content is recorded, not the path: the file may change or move.
+        RecordConstructorArgs.__init__(
+            self, spec=self.reward_spec.to_dict(), _disable_deepcopy=True
+        )
+
+    @property
+    def spec(self) -> EnvSpec | None:  # type: ignore[override]
+        env_spec = copy(super().spec)
+        if env_spec is None:
+            return None
+        env_spec.nondeterministic |= self.engine.changes_over_time
+        if str(env_spec.id).startswith("shapegym/") and env_spec.kwargs.get("reward") is not None:
+            env_spec.kwargs = {**env_spec.kwargs, "reward": self.reward_spec.to_dict()}
+        return env_spec
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        obs, info = self._source.reset(seed=seed, options=options)
+        self._memory = self.engine.start(SingleBatch(obs, info))
+        return (self._observe(obs, self._memory) if self._adds_observations else obs), info
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        if self._memory is None:
+            raise gym.error.ResetNeeded("call reset() on the ShapeReward wrapper before step()")
+        obs, task_reward, terminated, truncated, info = self._source.step(action)
+        batch = SingleBatch(obs, info).after(action, task_reward, terminated, truncated)
+        reward, parts = self.engine.evaluate(batch, self._memory)
+        terms = {name: part.item() for name, part in parts.items()}
+        info = {**info, "reward_terms": terms, "task_reward": float(task_reward)}
+        if self._adds_observations:
+            obs = self._observe(obs, self._memory)
+        return obs, reward.item(), terminated, truncated, info
+
+    def _observe(self, obs: Any, memory: Memory) -> dict[str, Any]:
+        return self._extend(obs, {name: v[0] for name, v in self.engine.observe(memory).items()})

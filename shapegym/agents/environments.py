@@ -16,7 +16,7 @@ from shapegym.reward_specs import SpecLike
 from shapegym.wrappers import ReportSuccess, vector
 
 
-class _SymbolicView(gym.ObservationWrapper):
+class SymbolicView(gym.ObservationWrapper):
     """MiniGrid's observation without the mission text, and not declared as pixels."""
 
     def __init__(self, env: gym.Env) -> None:
@@ -38,7 +38,7 @@ def make_task(env_id: str, env_kwargs: Mapping[str, Any], success: str | None = 
         return env
     module = sys.modules.get("minigrid.minigrid_env")
     if module and isinstance(env.unwrapped, module.MiniGridEnv):
-        env = _SymbolicView(env)
+        env = SymbolicView(env)
     return ReportSuccess(env, success)
 
 

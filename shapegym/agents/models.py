@@ -47,6 +47,7 @@ def build_model(
     if settings["grid"]:
         policy_kwargs["features_extractor_class"] = GridFeatures
         policy_kwargs["features_extractor_kwargs"] = settings["grid"]
+        policy_kwargs["activation_fn"] = torch.nn.ReLU
     elif not _has_pixels(space):
         policy_kwargs["features_extractor_class"] = ScaledFeatures
     elif policy == "MlpPolicy":

@@ -2,15 +2,15 @@
 # algorithm. docs/training.md explains shapegym's own keys; the rest go to SB3.
 "*":
   all:
-    steps: 200000
+    steps: 100000
     num_envs: 8
     net_arch: [64, 64]
     grid: null
     eval_episodes: 20
-    eval_points: 20
+    eval_points: 10
     eval_max_steps: 10000
     eval_deterministic: true
-  ppo: {n_steps: 256, batch_size: 256, n_epochs: 10, learning_rate: 1e-3, gae_lambda: 0.95}
+  ppo: {num_envs: 16, n_steps: 64, batch_size: 256, n_epochs: 4, learning_rate: 2e-3}
   a2c: {n_steps: 8, learning_rate: 7e-4}
   dqn:
     batch_size: 128
@@ -35,7 +35,7 @@
 
 "shapegym/* MiniGrid-* BabyAI-*":
   all:
-    steps: 500000
+    steps: 300000
     net_arch: [64]
     grid:
       channels: [wall, empty, goal, lava, key, ball, box, door, locked]
@@ -54,7 +54,7 @@
   dqn: {num_envs: 32, batch_size: 256, learning_starts: 5000, target_update_interval: 2000}
 
 "shapegym/*":
-  all: {eval_episodes: 100}
+  all: {eval_episodes: 100, eval_points: 20}
 
 "*DoorKey-* */Unlock-*":
   all:
@@ -67,3 +67,12 @@
 "*MultiRoom-*":
   all:
     grid: {channels: [wall, empty, goal, door], width: 64}
+
+"*DoorKey-5x5-* *DoorKey-6x6-* *Empty-* *KeyCorridorS3R1-* *MultiRoom-N2-*":
+  all: {steps: 150000}
+
+"*DoorKey-16x16-* *LavaCrossingS9* *UnlockPickup-* *KeyCorridorS3R[23]-* *MultiRoom-N4-*":
+  all: {steps: 600000}
+
+"*FourRooms-* *LavaCrossingS11* *MultiRoom-N6-* *ObstructedMaze-*":
+  all: {steps: 1000000}

@@ -18,8 +18,9 @@ from shapegym.wrappers.vector import autoreset_mode
 class SB3VecEnv(VecEnv):
     """Lets SB3 train on a vector environment in any autoreset mode.
 
-    Only rows that end an episode get an info dict of their own, unless ``every_info`` is set. The
-    latest batched info and reward are in ``last_info`` and ``last_reward``.
+    Only rows that end an episode get an info dict of their own, and ``reset_infos`` follows full
+    resets alone, unless ``every_info`` is set. The latest batched info and reward are in
+    ``last_info`` and ``last_reward``.
     """
 
     def __init__(self, envs: VectorEnv, every_info: bool = False) -> None:
@@ -76,7 +77,7 @@ class SB3VecEnv(VecEnv):
             if not same_step:
                 raw, info = self.envs.reset(options={"reset_mask": ended.copy()})
                 obs = self._flat(raw)
-            for row in rows:
+            for row in rows if self._every_info else ():
                 self.reset_infos[row] = info_of_row(info, row)
         self._obs = obs
         return obs, np.array(reward, np.float32), ended, infos

@@ -15,7 +15,7 @@ from shapegym.benchmark.plots import plot_curves
 from shapegym.benchmark.workers import run_jobs, usable_cores
 from shapegym.envs.core import positive_int
 from shapegym.errors import InputError
-from shapegym.files import claim_folder, write_json
+from shapegym.files import claim_folder, read_json, write_json
 from shapegym.reward_specs import SpecLike
 
 FORMAT_VERSION = 1
@@ -119,6 +119,26 @@ def compare(
     comparison = Comparison(env_id, steps, folder, results)
     write_json(folder / RECORD, {**record, "result": comparison.to_dict()})
     return comparison
+
+
+def load_comparison(folder: str | PathLike[str]) -> Comparison:
+    """Read the folder of a finished comparison."""
+    folder = Path(folder)
+    saved = read_json(folder / RECORD, FORMAT_VERSION).get("result")
+    if not saved:
+        raise InputError(f"the comparison in {folder} has not finished")
+    results = []
+    for entry in saved["results"]:
+        result = RewardResult(
+            entry["reward"], entry["label"], gif=entry["gif"] and folder / entry["gif"]
+        )
+        for seed, error in zip(entry["seeds"], entry["errors"], strict=True):
+            if error:
+                result.errors[seed] = error
+            else:
+                result.runs[seed] = Run.load(folder / result.label / f"seed{seed}")
+        results.append(result)
+    return Comparison(saved["env"], saved["steps"], folder, results)
 
 
 def _name(rewards: Sequence[SpecLike]) -> list[RewardResult]:

@@ -21,7 +21,7 @@ class Task:
     family: str
     description: str
     core: str
-    settings: dict[str, Any] = field(default_factory=dict)
+    settings: dict[str, Any] = field(default_factory=dict, hash=False)
 
     def build(self, rows: int, **settings: Any) -> Core:
         """A core with ``rows`` copies of the task."""

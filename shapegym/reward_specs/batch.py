@@ -1,7 +1,8 @@
 """A batch of transitions, as the engine reads it.
 
 Every value is a float64 array with the rows on its **last** axis. NumPy's broadcasting and
-indexing then act on each row as Python's would on one, whatever the shapes are.
+indexing then act on each row as Python's would on one, whatever the shapes are. A number that is
+the same in every row, as all are in a batch of one, may be a NumPy scalar: that is far cheaper.
 """
 
 from collections.abc import Mapping
@@ -98,7 +99,9 @@ class SingleBatch(Batch):
 
     def load(self, path: KeyPath) -> Array:
         value = self.find(self.roots, path)
-        return np.array((value,)) if type(value) is float else as_floats(value, path)[..., None]
+        if isinstance(value, (float, int, np.number)):
+            return np.float64(value)  # type: ignore[return-value]
+        return as_floats(value, path)[..., None]
 
 
 _TRUE, _FALSE = np.broadcast_to(True, 1), np.broadcast_to(False, 1)  # read-only, so shareable

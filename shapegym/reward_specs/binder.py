@@ -22,13 +22,15 @@ class Formula:
         value = self.any_shape(batch)
         if value.shape == (batch.size,):
             return value
+        if batch.size == 1 and not value.ndim:
+            return np.array((value,))
         if value.ndim > 1 and value.size > value.shape[-1]:
             raise SpecError(
                 f"gives an array of shape {value.shape[:-1]} where one number is needed; "
                 "index it, or use norm() or sum()",
                 self.path,
             )
-        return np.broadcast_to(value.reshape(-1), batch.size)
+        return np.full(batch.size, value.reshape(-1))
 
     def any_shape(self, batch: Batch) -> Array:
         """The value, which may be an array in each row."""

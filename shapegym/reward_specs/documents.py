@@ -20,6 +20,7 @@ _BYTE_ORDER_MARKS = (
 )
 _INTEGER = re.compile(r"[-+]?\d{1,18}", re.ASCII)
 _DECIMAL = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_FENCE = re.compile(r"^```\w* *$", re.MULTILINE)  # left in when copied from Markdown
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 DECIMAL_COMMA = "write decimals with a point (0.99), not a comma (0,99), and no thousands separator"
 
@@ -74,7 +75,7 @@ def parse_document(text: str, name: str) -> tuple[Any, SourceMap]:
     """Plain data from YAML or JSON text, and where each part of it stood."""
     _check_size(len(text), name)
     text = re.sub(r"\r\n?", "\n", text.lstrip("\ufeff").rstrip("\x1a")).replace("\xa0", " ")
-    text = _replace_harmless_tabs(text, name)
+    text = _replace_harmless_tabs(_FENCE.sub("", text), name)
     builder = _Builder(yaml.parse(text, Loader=yaml.SafeLoader), SourceMap(name))
     try:
         return builder.document(), builder.source

@@ -43,11 +43,10 @@ class _WeightedTerm:
         weight = self._weight_at(clock)
         allowed = None if self._when is None else self._when.holds(batch)
         paid = self.bound.pay(batch, 1.0 if self._clip else weight, allowed)
+        if self._clip:  # an infinity is left in, to be reported
+            paid = weight * np.where(np.isinf(paid), paid, np.clip(paid, *self._clip))
         if allowed is not None:
             paid = np.where(allowed, paid, 0.0)
-        if self._clip:
-            self.binder.require_finite(paid, batch)  # clipping would hide an infinity
-            paid = weight * np.clip(paid, *self._clip)
         return self._gate.release(paid, batch) if self._gate else paid
 
 
@@ -109,8 +108,6 @@ class RewardEngine:
     def evaluate(self, batch: Batch, memory: Memory) -> tuple[Array, dict[str, Array]]:
         """The reward of each row and its parts. Advances ``memory`` past the step."""
         batch.memory = memory
-        if not self._frozen:
-            self.clock += batch.size
         if self._counts_steps:
             memory[STEP_COUNT] = memory[STEP_COUNT] + 1
         total = batch.task_reward
@@ -127,6 +124,8 @@ class RewardEngine:
                 self._remember(batch)
         except SpecError as error:
             raise self.spec.locate(error) from None
+        if not self._frozen:
+            self.clock += batch.size
         return (total if self._terms else total.copy()), parts
 
     def _remember(self, batch: Batch) -> None:

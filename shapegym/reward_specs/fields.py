@@ -11,6 +11,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Field,
     PlainSerializer,
     PlainValidator,
     ValidationError,
@@ -123,6 +124,8 @@ def keyword(*options: str) -> BeforeValidator:
 
 Number = Annotated[float, BeforeValidator(to_number)]
 Count = Annotated[int, BeforeValidator(_to_count)]
+PositiveNumber = Annotated[float, Field(gt=0), BeforeValidator(to_number)]
+PositiveCount = Annotated[int, Field(gt=0), BeforeValidator(_to_count)]
 Bounds = Annotated[tuple[Number, Number], AfterValidator(_in_order), PlainSerializer(list)]
 # Text in the expression language or, from Python, a callable.
 Expression = Annotated[

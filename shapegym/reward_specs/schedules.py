@@ -4,10 +4,10 @@ import math
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PlainSerializer, PlainValidator, model_validator
+from pydantic import PlainSerializer, PlainValidator, model_validator
 
 from shapegym.errors import SpecError
-from shapegym.reward_specs.fields import Count, Number, SpecModel, keyword, to_number
+from shapegym.reward_specs.fields import Count, Number, PositiveCount, SpecModel, keyword, to_number
 
 
 class Schedule(SpecModel):
@@ -17,7 +17,7 @@ class Schedule(SpecModel):
     """The weight at first."""
     end: Number
     """The weight once the schedule has run."""
-    steps: Annotated[Count, Field(gt=0)]
+    steps: PositiveCount
     """How many environment steps the change takes, summed over the rows of one wrapper."""
     delay: Count = 0
     """How many steps pass before the change begins."""

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import yaml
-from pydantic import Field, PlainValidator, PrivateAttr, field_validator
+from pydantic import BeforeValidator, Field, PlainValidator, PrivateAttr, field_validator
 
 from shapegym.errors import SpecError
 from shapegym.reward_specs import limits
 from shapegym.reward_specs.documents import SourceMap, parse_document, read_text
 from shapegym.reward_specs.expressions.scope import RESERVED
-from shapegym.reward_specs.fields import Count, Expression, Number, SpecModel
+from shapegym.reward_specs.fields import Count, Expression, Number, SpecModel, to_number
 from shapegym.reward_specs.terms.base import Term, to_term
 
 FORMAT_VERSION = 1
@@ -34,7 +34,7 @@ class RewardSpec(SpecModel):
     """The version of the spec format."""
     description: str | None = None
     """What the reward is for."""
-    gamma: Annotated[Number, Field(gt=0, le=1)] = 0.99
+    gamma: Annotated[float, Field(gt=0, le=1), BeforeValidator(to_number)] = 0.99
     """The one discount, used by shaping, audits and training."""
     task_weight: Number = 1.0
     """Multiplies the environment's own reward."""

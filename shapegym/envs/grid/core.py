@@ -46,7 +46,7 @@ class GridCore(Core):
             "max_steps", source.max_steps if max_steps is None else max_steps
         )
         self.signals = grid_signals(self.width, self.height, task.features, task.scale)
-        self.presets = (f"grid/{task.presets}", "grid")
+        self.presets = task.preset_folders
         self.action_space = spaces.Discrete(7)
         # The codes stop at 10. Declaring 255 would make SB3 take them for pixels.
         image = spaces.Box(0, 10, (kernel.VIEW, kernel.VIEW, 3), np.uint8)

@@ -19,7 +19,7 @@ class MiniGridSignals:
         task = GRID_TASKS.get(env.spec.id.removeprefix("MiniGrid-")) if env.spec else None
         scale = task.scale if task else (env.width + env.height) / 2
         self.signals = grid_signals(env.width, env.height, FEATURES, scale)
-        self.presets: tuple[str, ...] = (f"grid/{task.presets if task else 'generic'}", "grid")
+        self.presets: tuple[str, ...] = task.preset_folders if task else ("grid",)
         self._env = env
         self._board = Board(1, env.width, env.height, self.signals)
         self._marked: list[tuple[Any, int]] = []

@@ -6,6 +6,7 @@ from itertools import count
 import numpy as np
 
 from shapegym.envs.core import Core
+from shapegym.envs.grid.kernel import GOAL_MARK
 
 _MOST_EXPANSIONS = 20_000
 _STAGE = 10_000  # more than any distance, so that finishing a stage always comes first
@@ -16,6 +17,8 @@ def plan(scratch: Core, start: np.ndarray) -> dict[bytes, int]:
 
     ``scratch`` has one row for each action to try.
     """
+    if not (start & GOAL_MARK).any():  # a box that was the goal has been opened
+        return {}
     actions = np.arange(len(scratch.snapshot()))
     names = [signal.name for signal in scratch.signals]
     came_from: dict[bytes, tuple[bytes, int] | None] = {start.tobytes(): None}

@@ -8,20 +8,27 @@ class GridTask:
     """What sets one task apart: its presets, the things in it, and its typical path length."""
 
     goal: str
-    presets: str
+    presets: tuple[str, ...] = ()  # folders under presets/grid, the most specific first
     features: tuple[str, ...] = ()
     scale: int = 10
     few_levels: bool = False
 
+    @property
+    def preset_folders(self) -> tuple[str, ...]:
+        """Where to look for presets, in order."""
+        return (*(f"grid/{folder}" for folder in self.presets), "grid")
 
-_EMPTY = GridTask("Reach the green square in an empty room.", "navigate")
-_GAP = GridTask("Pass the gap in a wall of lava.", "navigate", ("lava",), few_levels=True)
-_CROSSING = GridTask("Cross streams of lava to the green square.", "navigate", ("lava",), 20)
+
+_EMPTY = GridTask("Reach the green square in an empty room.")
+_GAP = GridTask("Pass the gap in a wall of lava.", (), ("lava",), few_levels=True)
+_CROSSING = GridTask("Cross streams of lava to the green square.", (), ("lava",), 20)
 _KEY = ("key", "doors")
-_DOOR_KEY = GridTask("Fetch the key, unlock the door, reach the green square.", "door_key", _KEY)
-_CORRIDOR = GridTask("Find the key behind doors, unlock a room, pick up the ball.", "fetch", _KEY)
+_DOOR_KEY = GridTask("Fetch the key, unlock the door, reach the green square.", ("door_key",), _KEY)
+_CORRIDOR = GridTask(
+    "Find the key behind doors, unlock a room, pick up the ball.", ("fetch", "door_key"), _KEY
+)
 _ROOMS = GridTask(
-    "Open the doors through a chain of rooms to the green square.", "rooms", ("doors",)
+    "Open the doors through a chain of rooms to the green square.", ("rooms",), ("doors",)
 )
 
 GRID_TASKS = {
@@ -35,7 +42,7 @@ GRID_TASKS = {
     "Empty-16x16-v0": replace(_EMPTY, scale=30, few_levels=True),
     "Empty-Random-5x5-v0": replace(_EMPTY, scale=5),
     "Empty-Random-6x6-v0": replace(_EMPTY, scale=7),
-    "FourRooms-v0": GridTask("Find the green square in four joined rooms.", "navigate", scale=20),
+    "FourRooms-v0": GridTask("Find the green square in four joined rooms.", scale=20),
     "LavaGapS5-v0": replace(_GAP, scale=6),
     "LavaGapS6-v0": replace(_GAP, scale=8),
     "LavaGapS7-v0": _GAP,
@@ -43,8 +50,10 @@ GRID_TASKS = {
     "LavaCrossingS9N2-v0": _CROSSING,
     "LavaCrossingS9N3-v0": _CROSSING,
     "LavaCrossingS11N5-v0": _CROSSING,
-    "Unlock-v0": GridTask("Fetch the key and unlock the door.", "door_key", _KEY),
-    "UnlockPickup-v0": GridTask("Fetch the key, unlock the door, pick up the box.", "fetch", _KEY),
+    "Unlock-v0": GridTask("Fetch the key and unlock the door.", ("door_key",), _KEY),
+    "UnlockPickup-v0": GridTask(
+        "Fetch the key, unlock the door, pick up the box.", ("fetch", "door_key"), _KEY
+    ),
     "KeyCorridorS3R1-v0": _CORRIDOR,
     "KeyCorridorS3R2-v0": _CORRIDOR,
     "KeyCorridorS3R3-v0": _CORRIDOR,
@@ -53,7 +62,7 @@ GRID_TASKS = {
     "MultiRoom-N6-v0": replace(_ROOMS, scale=50),
     "ObstructedMaze-2Dlh-v0": GridTask(
         "Take the right key from its box, unlock its door, pick up the blue ball.",
-        "maze",
+        ("maze", "door_key"),
         (*_KEY, "box"),
     ),
 }

@@ -70,6 +70,6 @@ def wrap_callable(function: Callable[..., Any], compiler: "Compiler", state_only
         value = np.array(result, np.float64)
         if value.ndim and len(value) != batch.size:
             raise SpecError(f"the callable returned {len(value)} values for {batch.size} rows")
-        return np.moveaxis(value, 0, -1) if value.ndim else value
+        return np.moveaxis(value, 0, -1) if value.ndim else np.full(batch.size, value)
 
     return Node(run, frozenset(["callable"]), may_be_nan=True)

@@ -3,9 +3,8 @@
 import ast
 from dataclasses import replace
 from functools import partial, reduce
+from operator import neg
 from typing import Any
-
-import numpy as np
 
 from shapegym.errors import KeyPath, SpecError
 from shapegym.reward_specs import limits
@@ -77,7 +76,7 @@ class Compiler:
                 return operators.negation(visit(operand))
             case ast.UnaryOp(op=ast.USub(), operand=operand):
                 node = visit(operand)
-                return replace(combine(np.negative, node), scale=node.scale)
+                return replace(combine(neg, node), scale=node.scale)
             case ast.UnaryOp(operand=operand):
                 return visit(operand)
             case ast.BoolOp(op=op, values=values):

@@ -28,7 +28,7 @@ class Node:
 
 def constant(value: float | Array) -> Node:
     """A value that is the same for every row."""
-    array = np.asarray(value, np.float64)
+    array: Any = np.asarray(value, np.float64)[()]
     if np.isnan(array).any():
         raise SpecError("a constant part of the expression is not a number (NaN)")
     return Node(lambda batch: array, constant=array, may_be_nan=bool(np.isinf(array).any()))

@@ -5,6 +5,7 @@ would quietly call it false; a NaN in a branch that is not taken is ignored.
 """
 
 import ast
+import operator as python
 from typing import Any
 
 import numpy as np
@@ -14,23 +15,31 @@ from shapegym.reward_specs import limits
 from shapegym.reward_specs.batch import Array
 from shapegym.reward_specs.expressions.node import Node, combine, constant
 
-ARITHMETIC: dict[type, np.ufunc] = {
-    ast.Add: np.add,
-    ast.Sub: np.subtract,
-    ast.Mult: np.multiply,
-    ast.Div: np.divide,
-    ast.FloorDiv: np.floor_divide,
-    ast.Mod: np.mod,
-    ast.Pow: np.power,
+ARITHMETIC: dict[type, Any] = {
+    ast.Add: python.add,
+    ast.Sub: python.sub,
+    ast.Mult: python.mul,
+    ast.Div: python.truediv,
+    ast.FloorDiv: python.floordiv,
+    ast.Mod: python.mod,
+    ast.Pow: python.pow,
 }
-COMPARISONS: dict[type, np.ufunc] = {
-    ast.Eq: np.equal,
-    ast.NotEq: np.not_equal,
-    ast.Lt: np.less,
-    ast.LtE: np.less_equal,
-    ast.Gt: np.greater,
-    ast.GtE: np.greater_equal,
+COMPARISONS: dict[type, Any] = {
+    ast.Eq: python.eq,
+    ast.NotEq: python.ne,
+    ast.Lt: python.lt,
+    ast.LtE: python.le,
+    ast.Gt: python.gt,
+    ast.GtE: python.ge,
 }
+_ONE: Any = np.float64(1)
+_NAN: Any = np.float64("nan")
+
+
+def _where(test: Any, a: Array, b: Array) -> Array:
+    if test.ndim or a.ndim or b.ndim:
+        return np.where(test, a, b)
+    return a if test else b
 
 
 def check_exponent(exponent: float) -> None:
@@ -56,10 +65,10 @@ def compare(operator: type, left: Node, right: Node) -> Node:
     holds = COMPARISONS[operator]
 
     def plain(a: Array, b: Array) -> Array:
-        return holds(a, b).astype(np.float64)
+        return _ONE * holds(a, b)
 
     def keeping_nan(a: Array, b: Array) -> Array:
-        return np.where(np.isnan(a) | np.isnan(b), np.nan, holds(a, b))
+        return _where((a != a) | (b != b), _NAN, _ONE * holds(a, b))
 
     careful = left.may_be_nan or right.may_be_nan
     return combine(keeping_nan if careful else plain, left, right, is_flag=True)
@@ -69,16 +78,16 @@ def choose(condition: Node, then: Node, otherwise: Node) -> Node:
     """``then if condition else otherwise``."""
 
     def keeping_nan(test: Array, a: Array, b: Array) -> Array:
-        return np.where(np.isnan(test), np.nan, np.where(test, a, b))
+        return _where(test != test, _NAN, _where(test, a, b))
 
-    function: Any = keeping_nan if condition.may_be_nan else np.where
+    function: Any = keeping_nan if condition.may_be_nan else _where
     return combine(function, condition, then, otherwise, is_flag=then.is_flag and otherwise.is_flag)
 
 
 def negation(operand: Node) -> Node:
     """``not operand``."""
     if operand.is_flag:
-        return combine(np.subtract, constant(1), operand, is_flag=True)
+        return combine(python.sub, constant(1), operand, is_flag=True)
     return compare(ast.Eq, operand, constant(0))
 
 
@@ -86,14 +95,14 @@ def both(left: Node, right: Node) -> Node:
     """``left and right``: as in Python, the first false value or else the last."""
     flags = left.is_flag and right.is_flag
     if flags and not right.may_be_nan:
-        return combine(np.multiply, left, right, is_flag=True)
-    return combine(lambda a, b: np.where((a == 0) | np.isnan(a), a, b), left, right, is_flag=flags)
+        return combine(python.mul, left, right, is_flag=True)
+    return combine(lambda a, b: _where((a == 0) | (a != a), a, b), left, right, is_flag=flags)
 
 
 def either(left: Node, right: Node) -> Node:
     """``left or right``: as in Python, the first true value or else the last."""
     flags = left.is_flag and right.is_flag
-    return combine(lambda a, b: np.where(a, a, b), left, right, is_flag=flags)
+    return combine(lambda a, b: _where(a, a, b), left, right, is_flag=flags)
 
 
 def stack(*items: Array) -> Array:

@@ -1,15 +1,15 @@
 """The ``event`` term."""
 
-from typing import Annotated, ClassVar, Literal, Self
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 from gymnasium import spaces
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
 from shapegym.errors import SpecError
 from shapegym.reward_specs.batch import Array, Batch, Mask, Memory
 from shapegym.reward_specs.binder import Binder
-from shapegym.reward_specs.fields import Count, Expression
+from shapegym.reward_specs.fields import Expression, PositiveCount
 from shapegym.reward_specs.terms.base import BoundTerm, Term, register_term
 
 
@@ -24,7 +24,7 @@ class Event(Term):
     kind: Literal["event"] = "event"
     value: Expression | None = None
     """The condition, or the amount. Without it the term pays 1 where `when` holds."""
-    times: Annotated[Count, Field(gt=0)] = 1
+    times: PositiveCount = 1
     """How many steps of an episode may pay."""
     observe: bool = False
     """Add the share of `times` already paid to the observation, under the term's name."""

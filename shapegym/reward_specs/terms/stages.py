@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from shapegym.errors import SpecError
 from shapegym.reward_specs.batch import Array, Batch, Memory
 from shapegym.reward_specs.binder import Binder, Formula
-from shapegym.reward_specs.fields import Expression, Number, SpecModel
+from shapegym.reward_specs.fields import Expression, PositiveNumber, SpecModel
 from shapegym.reward_specs.terms.base import BoundTerm, Term, register_term
 from shapegym.reward_specs.terms.potential import BoundPotential
 
@@ -21,7 +21,7 @@ class Stage(SpecModel):
     """The stage is over once this holds. Only the last stage may leave it out."""
     minimise: Expression | None = None
     """What should fall during the stage. `minimize` is read as the same key."""
-    scale: Annotated[Number, Field(gt=0)] | None = None
+    scale: PositiveNumber | None = None
     """The typical size of `minimise`. By default that of the signal, or 1 for a formula."""
 
     @model_validator(mode="after")

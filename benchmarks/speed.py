@@ -1,0 +1,128 @@
+"""Steps a second on DoorKey-8x8 with the `potential` preset, against peers, on one core.
+
+    pip install envpool
+    python benchmarks/speed.py [vector] [single] [ppo] [memory]
+
+Rounds alternate between shapegym and its peer, so that both meet the same noise.
+"""
+
+import os
+import resource
+import sys
+import time
+from collections.abc import Callable
+from statistics import median
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+import shapegym  # noqa: F401  (registers the ids)
+
+OURS, MINIGRID = "shapegym/DoorKey-8x8-v0", "minigrid:MiniGrid-DoorKey-8x8-v0"
+ROUNDS = 7
+Workload = Callable[[], int]  # does one round and says how many steps it took
+
+
+def race(name: str, ours: Workload, peer_name: str, peer: Workload) -> None:
+    """Print the median speeds and the spread of their ratio."""
+
+    def speed(workload: Workload) -> float:
+        started = time.perf_counter()
+        return workload() / (time.perf_counter() - started)
+
+    ours(), peer()  # compiles and warms up
+    rounds = [(speed(ours), speed(peer)) for _ in range(ROUNDS)]
+    ratios = [mine / theirs for mine, theirs in rounds]
+    mine, theirs = map(median, zip(*rounds, strict=True))
+    print(
+        f"{name}: shapegym {mine:,.0f}, {peer_name} {theirs:,.0f} steps/s; "
+        f"{median(ratios):.1f}x ({min(ratios):.1f} to {max(ratios):.1f})"
+    )
+
+
+def vector_steps(envs: Any, rows: int, count: int) -> Workload:
+    """Random actions on a vector environment."""
+    rng = np.random.default_rng(0)
+    envs.reset()
+
+    def run() -> int:
+        for actions in rng.integers(7, size=(count, rows), dtype=np.int32):
+            envs.step(actions)
+        return count * rows
+
+    return run
+
+
+def single_steps(env: gym.Env, count: int) -> Workload:
+    """Random actions on a single environment, resets included."""
+    rng = np.random.default_rng(0)
+    env.reset(seed=0)
+
+    def run() -> int:
+        for action in rng.integers(7, size=count):
+            _, _, terminated, truncated, _ = env.step(action)
+            if terminated or truncated:
+                env.reset()
+        return count
+
+    return run
+
+
+def vector() -> None:
+    """256 environments against EnvPool."""
+    import envpool
+
+    pool = envpool.make("MiniGrid-DoorKey-8x8-v0", "gymnasium", num_envs=256, num_threads=1)
+    ours = gym.make_vec(OURS, 256, reward="potential")
+    race("256 environments", vector_steps(ours, 256, 6400), "EnvPool", vector_steps(pool, 256, 640))
+
+
+def single() -> None:
+    """One environment against MiniGrid."""
+    ours = single_steps(gym.make(OURS, reward="potential"), 32_000)
+    race("one environment", ours, "MiniGrid", single_steps(gym.make(MINIGRID), 5_120))
+
+
+def ppo() -> None:
+    """SB3's PPO with the same network and settings, against MiniGrid in DummyVecEnv."""
+    from stable_baselines3.common.vec_env import DummyVecEnv
+
+    from shapegym.agents import RunRequest
+    from shapegym.agents.environments import SymbolicView
+    from shapegym.agents.models import build_model
+    from shapegym.agents.training import lean_torch, prepare
+
+    def learning(model: Any, steps: int) -> Workload:
+        def run() -> int:
+            model.learn(steps, reset_num_timesteps=False)
+            return steps
+
+        return run
+
+    request = RunRequest.create(OURS, "potential")
+    rows = DummyVecEnv([lambda: SymbolicView(gym.make(MINIGRID))] * request.settings["num_envs"])
+    with lean_torch():
+        ours = prepare(request, "cpu", seed=0)[0]
+        peer = build_model("ppo", rows, request.settings, request.spec.gamma, 0, "cpu")
+        race("PPO", learning(ours, 16 * 4096), "MiniGrid", learning(peer, 3 * 4096))
+
+
+def memory() -> None:
+    """The whole process's peak memory with 4,096 environments, early and after 10M steps."""
+    run = vector_steps(gym.make_vec(OURS, 4096, reward="potential"), 4096, 64)
+    steps = 0
+    for goal in (1_000_000, 10_000_000):
+        while steps < goal:
+            steps += run()
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        megabytes = peak / (2**20 if sys.platform == "darwin" else 2**10)
+        print(f"4,096 environments: peak {megabytes:.0f} MB after {steps:,} steps")
+
+
+if __name__ == "__main__":
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    for benchmark in (memory, single, vector, ppo):  # memory first: a peak never falls
+        if benchmark.__name__ in sys.argv or len(sys.argv) == 1:
+            benchmark()

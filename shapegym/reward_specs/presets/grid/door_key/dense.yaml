@@ -1,0 +1,11 @@
+description: Pays for each action that brings the key, the door or the goal closer, and charges for the reverse.
+signals:
+  remaining: >-
+    dist_to_goal if not door_locked
+    else (20 + dist_to_door) if has_key
+    else (40 + dist_to_key)
+terms:
+  progress:
+    kind: dense
+    value: prev(remaining) - remaining
+    weight: 0.02

@@ -1,0 +1,104 @@
+"""The contract that every task must meet."""
+
+import json
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env
+
+from shapegym import held_out_seeds
+from shapegym.envs.catalog import TASKS
+from shapegym.reward_specs import preset_names
+from tests.envs.record_traces import trace
+from tests.helpers import discounted, episode
+
+pytestmark = pytest.mark.parametrize("env_id", TASKS)
+TRACES = json.loads((Path(__file__).parents[1] / "samples/traces.json").read_text())
+
+
+def presets_of(env_id):
+    return preset_names(gym.make(env_id).metadata["presets"])
+
+
+def test_passes_check_env(env_id):
+    env = gym.make(env_id, render_mode="rgb_array").unwrapped
+    env.metadata["render_fps"] = 1000
+    check_env(env)
+    assert env.render().std() > 0
+
+
+def test_the_solver_succeeds_and_only_the_last_step_pays(env_id):
+    env = gym.make(env_id)
+    for seed in range(10):
+        assert not env.reset(seed=seed)[1]["is_success"]
+        steps = episode(env, seed)
+        assert [step[1] for step in steps] == [0] * (len(steps) - 1) + [1]
+        assert [step[4]["is_success"] for step in steps] == [False] * (len(steps) - 1) + [True]
+
+
+def test_signals_keep_to_their_declarations(env_id):
+    env = gym.make(env_id, max_episode_steps=150)
+    for step in episode(env, 0, randomness=0.7):
+        assert step[0] in env.observation_space
+        for signal in env.metadata["signals"]:
+            value = step[4]["signals"][signal.name]
+            assert signal.doc and signal.low <= value <= signal.high
+            assert signal.type == "float" or value == int(value)
+
+
+def test_the_vector_form_follows_single_environments(env_id):
+    options = {"reward": "potential", "max_episode_steps": 25}
+    forms = [
+        gym.make_vec(env_id, 3, num_levels=None, **options),
+        gym.make_vec(env_id, 3, "sync", **options),
+    ]
+    np.testing.assert_equal(*(envs.reset(seed=4)[0] for envs in forms))
+    forms[0].action_space.seed(0)
+    for _ in range(60):
+        actions = forms[0].action_space.sample()
+        ours, theirs = (envs.step(actions) for envs in forms)
+        np.testing.assert_equal(ours[:4], theirs[:4])
+        for name, values in ours[4]["signals"].items():
+            np.testing.assert_equal(values, theirs[4]["signals"][name])
+
+
+def test_held_out_levels_are_not_trained_on(env_id):
+    training = gym.make_vec(env_id, 1, num_levels=150).bank.levels
+    env = gym.make(env_id).unwrapped
+    shared = 0
+    for seed in held_out_seeds(env_id, 20):
+        env.reset(seed=seed)
+        shared += (training == env.core.snapshot()).all(axis=1).any()
+    assert shared == (20 if env.core.few_levels else 0)
+
+
+def test_has_the_standard_presets(env_id):
+    assert {"sparse", "dense", "potential", "naive"} <= set(presets_of(env_id))
+
+
+def test_finishing_beats_waiting_and_dying(env_id):
+    for preset in set(presets_of(env_id)) - {"naive"}:
+        env = gym.make(env_id, reward=preset, max_episode_steps=1500)
+        finish = [step[1] for step in episode(env, 1)]
+        env.reset(seed=1)
+        wait = [env.step(env.unwrapped.solver_action())[1] for _ in finish[1:]]
+        wait += [env.step(6)[1] for _ in range(1000)]
+        assert discounted(finish, 0.99) > discounted(wait, 0.99)
+        for seed in range(5 if "Lava" in env_id else 0):
+            death = episode(env, seed, randomness=1)
+            if not death[-1][4]["is_success"]:
+                best = discounted([step[1] for step in episode(env, seed)], 0.99)
+                assert best > discounted([step[1] for step in death], 0.99)
+
+
+def test_the_dense_preset_pays_for_the_solver_s_progress(env_id):
+    steps = episode(gym.make(env_id, reward="dense"), 2)
+    assert sum(step[1] - step[4]["reward_terms"]["task"] for step in steps) > 0
+
+
+def test_recorded_traces_pin_this_version(env_id):
+    """A change here needs a new version in the id."""
+    for preset, recorded in TRACES[env_id]["rewards"].items():
+        assert trace(env_id, preset, TRACES[env_id]["actions"]) == pytest.approx(recorded, abs=1e-6)

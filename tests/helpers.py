@@ -1,0 +1,98 @@
+"""Small environments with known answers, and ways to drive them."""
+
+from typing import ClassVar, Literal
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+
+from shapegym.reward_specs import BoundTerm, Term, register_term
+from shapegym.wrappers import ShapeReward
+
+DOOR_KEY = "shapegym/DoorKey-5x5-v0"
+
+
+class Script(gym.Env):
+    """Plays back observations, reusing one array as careless environments do."""
+
+    def __init__(self, values, ending="terminated"):
+        self.values = np.array(values, np.float64).reshape(len(values), -1)
+        self.ending = ending
+        self.observation_space = spaces.Box(-np.inf, np.inf, self.values.shape[1:], np.float64)
+        self.action_space = spaces.Discrete(3)
+        self.obs = self.values[0].copy()
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.time = 0
+        self.obs[:] = self.values[0]
+        return self.obs, {"always": 0.0}
+
+    def step(self, action):
+        self.time += 1
+        self.obs[:] = self.values[self.time]
+        last = self.time == len(self.values) - 1
+        terminated = last and self.ending in ("terminated", "both")
+        truncated = last and self.ending in ("truncated", "both")
+        info = {"always": float(self.time), "on_step": 2.0 * self.time}
+        return self.obs, float(terminated), terminated, truncated, info
+
+
+def one_term(gamma=0.9, **term):
+    return {"gamma": gamma, "terms": {"t": term}}
+
+
+def pay(spec, values, ending="terminated", actions=None):
+    """What the term ``t`` pays along a scripted episode."""
+    env = ShapeReward(Script(values, ending), spec)
+    env.reset()
+    actions = actions or [0] * (len(values) - 1)
+    return [env.step(action)[4]["reward_terms"]["t"] for action in actions]
+
+
+def episode(env, seed, randomness=0.0):
+    """The steps of one solver episode, with a share of random actions."""
+    rng = np.random.default_rng(seed)
+    env.action_space.seed(seed)
+    env.reset(seed=seed)
+    steps = []
+    while not steps or not (steps[-1][2] or steps[-1][3]):
+        wander = rng.random() < randomness
+        steps.append(
+            env.step(env.action_space.sample() if wander else env.unwrapped.solver_action())
+        )
+    return steps
+
+
+def discounted(rewards, gamma):
+    return sum(gamma**time * reward for time, reward in enumerate(rewards))
+
+
+@register_term
+class RowsSeen(Term):
+    """A user's learning term: pays how many transitions it had met before."""
+
+    keeps_optimal_policy = False
+    state = "unbounded"
+    learns = True
+    example: ClassVar = {}
+
+    kind: Literal["rows_seen"] = "rows_seen"
+
+    def bind(self, binder):
+        return BoundRowsSeen()
+
+
+class BoundRowsSeen(BoundTerm):
+    seen = 0
+
+    def pay(self, batch, weight, allowed):
+        paid = np.full(batch.size, weight * self.seen)
+        self.seen += 0 if self.frozen else batch.size
+        return paid
+
+    def state_dict(self):
+        return {"seen": np.array(self.seen)}
+
+    def load_state_dict(self, state):
+        self.seen = int(state["seen"])

@@ -1,0 +1,7 @@
+version: 1
+gamma: 0.99
+description: A potential that rises as the path to the goal shortens.
+terms:
+  progress:
+    kind: potential
+    value: 1 - dist_to_goal / 40

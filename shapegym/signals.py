@@ -1,7 +1,8 @@
 """Signals: the named facts about its state that an environment offers to reward specs.
 
 An environment declares them in ``metadata["signals"]`` and reports their values in
-``info["signals"]`` on every reset and step. Both pass through wrappers and vector environments.
+``info["signals"]`` on every reset and step, never in a reused array. Both pass
+through wrappers and vector environments.
 """
 
 import math

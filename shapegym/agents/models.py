@@ -1,6 +1,7 @@
 """Build an SB3 model from settings."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.vec_env import VecEnv
 
 from shapegym.agents.features import GridFeatures, ScaledFeatures
+from shapegym.agents.gap_dqn import GapDQN
 from shapegym.agents.settings import ALGORITHMS
 from shapegym.errors import InputError, suggest
 
@@ -61,7 +63,10 @@ def build_model(
         zeros = np.zeros(actions.shape or ())
         options["action_noise"] = NormalActionNoise(zeros, zeros + settings["noise"])
     options |= {"gamma": gamma, "seed": seed, "device": pick_device(device, space)}
+    algorithm = ALGORITHMS[algo]
+    if action_gap := options.pop("action_gap", 0):
+        algorithm = partial(GapDQN, action_gap=action_gap)
     try:
-        return ALGORITHMS[algo](policy, env, policy_kwargs=policy_kwargs, **options)
+        return algorithm(policy, env, policy_kwargs=policy_kwargs, **options)
     except (AssertionError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{algo} cannot use these settings or spaces: {error}") from None

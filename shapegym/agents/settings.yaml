@@ -20,6 +20,7 @@
     train_freq: 1
     target_update_interval: 1000
     exploration_fraction: 0.2
+    action_gap: 0
   sac: &off_policy
     steps: 30000
     num_envs: 4
@@ -51,7 +52,7 @@
     gae_lambda: 0.9
     eval_deterministic: false
   a2c: {num_envs: 64, n_steps: 8, learning_rate: 2e-3, ent_coef: 0.01, eval_deterministic: false}
-  dqn: {num_envs: 32, batch_size: 256, learning_starts: 5000, target_update_interval: 2000}
+  dqn: {num_envs: 32, batch_size: 256, target_update_interval: 250, action_gap: 0.9}
 
 "shapegym/*":
   all: {eval_episodes: 100, eval_points: 20}
@@ -67,6 +68,11 @@
 "*MultiRoom-*":
   all:
     grid: {channels: [wall, empty, goal, door], width: 64}
+
+"*MultiRoom-N6-*":
+  all:
+    grid: {channels: [wall, empty, goal, door], width: 128}
+  ppo: {gae_lambda: 0.95, ent_coef: 0.02}
 
 "*DoorKey-5x5-* *DoorKey-6x6-* *Empty-* *KeyCorridorS3R1-* *MultiRoom-N2-*":
   all: {steps: 150000}

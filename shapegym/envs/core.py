@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shapegym.errors import InputError
+from shapegym.masks import Mask
 from shapegym.signals import Signal
 
-Mask = NDArray[np.bool_]
 # Task reward, terminated, truncated and success, one entry a row.
 Outcome = tuple[NDArray[np.float64], Mask, Mask, Mask]
 

@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from shapegym.envs.actions import checked_actions
+from shapegym.envs.actions import ActionCheck
 from shapegym.envs.core import Core
 from shapegym.envs.display import Display
 from shapegym.signals import SignalValues
@@ -27,6 +27,7 @@ class CoreEnv(gym.Env):
         self._choices: dict[Any, np.ndarray] = {
             choice: np.array([choice], np.int64) for choice in range(choices)
         }
+        self._check = ActionCheck(core.action_space, ())
         self._started = False
 
     def reset(
@@ -41,7 +42,7 @@ class CoreEnv(gym.Env):
         self._require_start()
         actions = self._choices.get(action) if isinstance(action, (int, np.integer)) else None
         if actions is None:
-            actions = checked_actions(self.action_space, action, ())
+            actions = self._check(action)
         rewards, terminated, truncated, success = self.core.advance(actions, _ACTIVE)
         obs, info = self._observe(success.item())
         reward = rewards.item()

@@ -8,12 +8,13 @@ from gymnasium.utils import seeding
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from shapegym.envs.actions import checked_actions
-from shapegym.envs.core import Core, Mask, positive_int
+from shapegym.envs.actions import ActionCheck
+from shapegym.envs.core import Core, positive_int
 from shapegym.envs.display import Display
 from shapegym.envs.levels import Split, level_bank
 from shapegym.envs.single import row_of
 from shapegym.errors import InputError, suggest
+from shapegym.masks import Mask, any_true, constant_mask
 
 DEFAULT_NUM_LEVELS = 1024
 
@@ -52,6 +53,8 @@ class CoreVectorEnv(VectorEnv):
         self.bank = None if num_levels is None else level_bank(core, split, num_levels)
         self._row_rngs: dict[int, np.random.Generator] = {}
         self._running = np.zeros(num_envs, np.bool_)
+        self._every_row = constant_mask(num_envs, True)
+        self._check = ActionCheck(core.action_space, (num_envs,))
         self._started = False
 
     def reset(
@@ -91,8 +94,9 @@ class CoreVectorEnv(VectorEnv):
 
     def _restart(self, rows: np.ndarray) -> None:
         if self.bank is not None:
-            picks = self.np_random.integers(len(self.bank.levels), size=len(rows))
-            self.core.load(rows, self.bank.levels[picks])
+            # Generator.integers costs as much as the rest of a restart.
+            picks = (self.np_random.random(len(rows)) * len(self.bank.seeds)).astype(np.intp)
+            self.core.load(rows, self.bank.levels.take(picks, 0))
         elif len(rows):
             self._generate(rows)
 
@@ -101,25 +105,26 @@ class CoreVectorEnv(VectorEnv):
         self.core.load(rows, np.stack([self.core.generate(rng) for rng in rngs]))
 
     def step(self, actions: Any) -> tuple[Any, np.ndarray, Mask, Mask, dict[str, Any]]:
-        waiting = np.count_nonzero(self._running) < self.num_envs
+        waiting = 0 in self._running.tobytes()
         if not self._started or (waiting and self._mode is AutoresetMode.DISABLED):
             rows = np.flatnonzero(~self._running).tolist()
             raise gym.error.ResetNeeded(f"reset the rows {rows[:10]} before stepping them")
-        actions = checked_actions(self.single_action_space, actions, (self.num_envs,))
+        actions = self._check(actions)
         reward, terminated, truncated, success = self.core.advance(actions, self._running)
         if waiting:
-            self._restart(np.flatnonzero(~self._running))
+            self._restart((~self._running).nonzero()[0])
         ended = terminated | truncated
         final = {}
         if self._mode is not AutoresetMode.SAME_STEP:
             self._running = ~ended
-        elif np.count_nonzero(ended):
+        elif any_true(ended):
             final = self._final(ended, success, reward)
             self._restart(np.flatnonzero(ended))
             success = success & ~ended
         obs, info = self._observe(success)
         info["reward_terms"], info["_reward_terms"] = {"task": reward.copy()}, info["_signals"]
-        return obs, reward, terminated, truncated, info | final
+        info |= final
+        return obs, reward, terminated, truncated, info
 
     def _final(self, ended: Mask, success: Mask, reward: np.ndarray) -> dict[str, Any]:
         obs, values = self.core.observe()
@@ -139,7 +144,7 @@ class CoreVectorEnv(VectorEnv):
         obs, values = self.core.observe()
         if self.render_mode == "human":
             self.render()
-        return obs, self._info(values, success, np.ones(self.num_envs, np.bool_))
+        return obs, self._info(values, success, self._every_row)
 
     def _info(self, values: np.ndarray, success: Mask, present: Mask) -> dict[str, Any]:
         signals = dict(zip(self._names, values, strict=True))

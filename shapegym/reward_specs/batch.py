@@ -12,11 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shapegym.errors import KeyPath, SpecError, suggest
+from shapegym.masks import Mask, constant_mask
 
 Array = NDArray[np.float64]
-Mask = NDArray[np.bool_]
 Rows = NDArray[np.intp]
 Memory = dict[str, Array]
+_FLOAT = np.dtype(np.float64)
+_NOTHING: Mapping[str, Any] = {}
 
 
 class Batch(dict[Any, Array]):
@@ -39,13 +41,24 @@ class Batch(dict[Any, Array]):
 
     def after(self, action: Any, task_reward: Any, terminated: Any, truncated: Any) -> "Batch":
         """Record the step that led to this state."""
-        rows = slice(None) if self.rows is None else self.rows
         self.roots["action"] = action
-        self.task_reward = np.array(task_reward, np.float64)[rows]
-        self.terminated = np.asarray(terminated, np.bool_)[rows]
-        self.truncated = np.asarray(truncated, np.bool_)[rows]
+        self.task_reward = np.array(task_reward, np.float64)
+        self.terminated = np.asarray(terminated, np.bool_)
+        self.truncated = np.asarray(truncated, np.bool_)
+        if (rows := self.rows) is not None:
+            self.task_reward = self.task_reward[rows]
+            self.terminated, self.truncated = self.terminated[rows], self.truncated[rows]
         self.is_start = False
         return self
+
+    def signal(self, name: str) -> Array:
+        """One of the environment's signals. These are the most read values, and need no copy."""
+        value = self.roots["info"].get("signals", _NOTHING).get(name)
+        if type(value) is not np.ndarray or value.dtype is not _FLOAT or value.ndim != 1:
+            return self["info", "signals", name]
+        if self.rows is None:
+            return value
+        return value[self.rows[0] if self.size == 1 else self.rows]
 
     def __missing__(self, path: KeyPath) -> Array:
         self[path] = value = self.load(path)
@@ -57,25 +70,25 @@ class Batch(dict[Any, Array]):
 
     def gather(self, roots: Mapping[Any, Any], path: KeyPath, rows: Rows | None) -> Array:
         """Some rows of one part of batched data, all of which must have reported it."""
-        value = self.find(roots, path)
-        if path[0] == "info" and len(path) > 1:
-            present = self.find(roots, path[:-1]).get(f"_{path[-1]}")
+        value, holder = self.find(roots, path)
+        if path[0] == "info":
+            present = holder.get(f"_{path[-1]}")
             if present is not None and not (present if rows is None else present[rows]).all():
                 raise SpecError(f"{label(path)} is missing in some rows {self._moment()}")
         array = as_floats(value if rows is None else np.asarray(value)[rows], path)
         return array if array.ndim == 1 else np.moveaxis(array, 0, -1)
 
-    def find(self, roots: Mapping[Any, Any], path: KeyPath) -> Any:
-        """Follow ``path`` down from ``roots``."""
+    def find(self, roots: Mapping[Any, Any], path: KeyPath) -> tuple[Any, Any]:
+        """The value at ``path`` under ``roots``, and what holds it."""
         value: Any = roots
         for key in path:
             try:
-                value = value[key]
+                holder, value = value, value[key]
             except (KeyError, IndexError, TypeError):
                 known = value if isinstance(value, Mapping) else ()
                 hint = suggest(key, (name for name in known if not str(name).startswith("_")))
                 raise SpecError(f"{label(path)} is missing {self._moment()}. {hint}") from None
-        return value
+        return value, holder
 
     def _moment(self) -> str:
         return "at reset, where potentials and prev() read it" if self.is_start else "after a step"
@@ -97,14 +110,18 @@ class SingleBatch(Batch):
         self.is_start = False
         return self
 
+    def signal(self, name: str) -> Array:
+        value = self.roots["info"].get("signals", _NOTHING).get(name)
+        return np.float64(value) if type(value) is float else self["info", "signals", name]  # type: ignore[return-value]
+
     def load(self, path: KeyPath) -> Array:
-        value = self.find(self.roots, path)
+        value = self.find(self.roots, path)[0]
         if isinstance(value, (float, int, np.number)):
             return np.float64(value)  # type: ignore[return-value]
         return as_floats(value, path)[..., None]
 
 
-_TRUE, _FALSE = np.broadcast_to(True, 1), np.broadcast_to(False, 1)  # read-only, so shareable
+_TRUE, _FALSE = constant_mask(1, True), constant_mask(1, False)
 
 
 def as_floats(value: Any, path: KeyPath) -> Array:

@@ -1,5 +1,6 @@
 """What a term is handed when a spec meets an environment."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -83,6 +84,8 @@ class Binder:
 
     def require_finite(self, value: Array, batch: Batch) -> None:
         """Stop with this term's name and inputs if ``value`` holds NaN or infinity."""
+        if math.isfinite(value.dot(value)):
+            return
         inputs = {k: read for formula in self.formulas for k, read in formula.node.inputs.items()}
         require_finite(value, batch, ("terms", self.name), inputs)
 

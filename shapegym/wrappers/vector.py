@@ -9,8 +9,9 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv, VectorWrap
 from gymnasium.vector.utils import batch_space
 
 from shapegym.errors import InputError, KeyPath
+from shapegym.masks import Mask, any_true, constant_mask
 from shapegym.reward_specs import SpecLike
-from shapegym.reward_specs.batch import Array, Batch, Mask, Memory, Rows, as_floats
+from shapegym.reward_specs.batch import Array, Batch, Memory, Rows, as_floats
 from shapegym.signals import find_provider
 from shapegym.wrappers.add_signals import AddSignals
 from shapegym.wrappers.shaping import Shaping
@@ -46,8 +47,10 @@ class ShapeReward(Shaping, VectorWrapper):
             self.single_observation_space = space
             self.observation_space = batch_space(space, env.num_envs)
         self.metadata = {**metadata, "shaped": True}
-        self._mode = autoreset_mode(env)
-        self._size = env.num_envs
+        self._same_step = autoreset_mode(env) is AutoresetMode.SAME_STEP
+        self._next_step = autoreset_mode(env) is AutoresetMode.NEXT_STEP
+        self._size, self._names = env.num_envs, ("task", *self.reward_spec.terms)
+        self._every_row = constant_mask(self._size, True)
         self._memory: Memory | None = None
         self._resetting = np.zeros(self._size, np.bool_)
 
@@ -70,24 +73,21 @@ class ShapeReward(Shaping, VectorWrapper):
         outcome = (actions, task_reward, terminated, truncated)
         ended = np.logical_or(terminated, truncated)
         info = dict(info)
-        if self._mode is AutoresetMode.SAME_STEP and np.count_nonzero(ended):
-            reward, parts = self.engine.evaluate(
-                _FinalBatch(obs, info, ended).after(*outcome), memory
-            )
+        if self._same_step and any_true(ended):
+            batch: Batch = _FinalBatch(obs, info, ended).after(*outcome)
+            reward, parts = self.engine.evaluate(batch, memory)
             self._report_final(info, _report(parts, task_reward, ended), ended)
-            self._start(obs, info, np.flatnonzero(ended))
-        elif np.count_nonzero(self._resetting):
-            reward, parts = self._evaluate_rows(
-                obs, info, outcome, np.flatnonzero(~self._resetting)
-            )
-            self._start(obs, info, np.flatnonzero(self._resetting))
+            self._start(obs, info, ended.nonzero()[0])
+        elif any_true(self._resetting):
+            stepped = (~self._resetting).nonzero()[0]
+            reward, parts = self._evaluate_rows(obs, info, outcome, stepped)
+            self._start(obs, info, self._resetting.nonzero()[0])
         else:
-            reward, parts = self.engine.evaluate(
-                Batch(obs, info, self._size).after(*outcome), memory
-            )
-        if self._mode is AutoresetMode.NEXT_STEP:
+            batch = Batch(obs, info, self._size).after(*outcome)
+            reward, parts = self.engine.evaluate(batch, memory)
+        if self._next_step:
             self._resetting = ended
-        info |= _report(parts, task_reward, np.ones(self._size, np.bool_))
+        info |= _report(parts, task_reward, self._every_row)
         return self._observe(obs), reward, terminated, truncated, info
 
     def _running_memory(self) -> Memory:
@@ -100,9 +100,9 @@ class ShapeReward(Shaping, VectorWrapper):
     ) -> tuple[Array, dict[str, Array]]:
         """Pay ``rows`` alone, so that no term ever sees a step that is only a reset."""
         reward = np.zeros(self._size)
-        parts = {name: np.zeros(self._size) for name in ("task", *self.reward_spec.terms)}
+        parts = {name: np.zeros(self._size) for name in self._names}
         if len(rows):
-            memory = {key: value[..., rows] for key, value in self._running_memory().items()}
+            memory = {key: value.take(rows, -1) for key, value in self._running_memory().items()}
             batch = Batch(obs, info, len(rows), rows).after(*outcome)
             reward[rows], paid = self.engine.evaluate(batch, memory)
             for name, part in paid.items():
@@ -116,8 +116,8 @@ class ShapeReward(Shaping, VectorWrapper):
     def _store(self, update: Memory, rows: Rows) -> None:
         memory = self._running_memory()
         for key, value in update.items():
-            memory[key] = memory[key].copy()  # it may be shared with another entry
-            memory[key][..., rows] = value
+            merged = memory[key] = memory[key].copy()  # it may be shared with another entry
+            merged[rows if merged.ndim == 1 else (..., rows)] = value
 
     def _observe(self, obs: Any) -> Any:
         if not self._adds_observations:
@@ -149,12 +149,15 @@ class _FinalBatch(Batch):
         super().__init__(obs, info, len(ended))
         self._ended, self._running = np.flatnonzero(ended), np.flatnonzero(~ended)
 
+    def signal(self, name: str) -> Array:
+        return self["info", "signals", name]
+
     def load(self, path: KeyPath) -> Array:
         info = self.roots["info"]
         if path[0] == "action":
             return super().load(path)
         if path[0] == "obs":
-            found = [self.find({"obs": obs}, path) for obs in info["final_obs"][self._ended]]
+            found = [self.find({"obs": obs}, path)[0] for obs in info["final_obs"][self._ended]]
             final = np.moveaxis(as_floats(found, path), 0, -1)
         else:
             final = self.gather({"info": info.get("final_info", {})}, path, self._ended)

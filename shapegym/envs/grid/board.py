@@ -57,26 +57,44 @@ def grid_signals(
 
 
 class Board:
-    """Rows of one grid size, and their signals."""
+    """Rows of one grid size, with their views and signals."""
 
-    def __init__(self, rows: int, width: int, height: int, signals: tuple[Signal, ...]) -> None:
+    def __init__(
+        self, rows: int, width: int, height: int, signals: tuple[Signal, ...], x_ray: bool = False
+    ) -> None:
         cells, names = width * height, [signal.name for signal in signals]
         if 2 * cells > np.iinfo(np.int16).max:
             raise InputError(f"a {width}x{height} grid is too large for path distances")
-        self.width = width
+        self.width, self._x_ray = width, x_ray
         self.states = np.zeros((rows, cells + 3), np.uint16)
-        self.fields = np.zeros((rows, 3 if "has_key" in names else 1, 4 * cells), np.int16)
-        self.facts = np.zeros((rows, kernel.FACTS), np.int32)
-        self.work = np.zeros((2, 4 * cells), np.int32)
+        self.stale = np.zeros(rows, np.bool_)
+        self.surveys: kernel.Surveys = (
+            2 * np.arange(rows),
+            np.zeros((2 * rows, cells + 3), np.uint16),
+            np.zeros((2 * rows, 4 * cells, 3 if "has_key" in names else 1), np.int16),
+            np.zeros((2 * rows, kernel.FACTS), np.int32),
+            np.zeros((3, 4 * cells), np.int32),
+        )
         self._wanted = np.array([kernel.SIGNAL_NAMES.index(name) for name in names])
+        self._image = np.zeros((rows, 3 * kernel.VIEW**2), np.uint8)
+        self._values = np.zeros((len(names), rows))
 
     def load(self, rows: np.ndarray, states: np.ndarray) -> None:
         """Put ``rows`` in ``states``."""
-        self.states[rows] = states
-        kernel.survey(rows, self.states, self.width, self.fields, self.facts, self.work)
+        self.states[rows], self.stale[rows] = states, True
+        kernel.survey(rows, self.states, self.width, self.surveys)
 
-    def measure(self) -> np.ndarray:
-        """The signals, as a (signals, rows) array."""
-        values = np.empty((len(self._wanted), len(self.states)))
-        kernel.measure(self.states, self.width, self.fields, self.facts, self._wanted, values)
-        return values
+    def read(self) -> tuple[np.ndarray, np.ndarray]:
+        """Copies of the views, and of the signals as a (signals, rows) array."""
+        image, values = self._image, self._values
+        kernel.refresh(
+            self.states,
+            self.stale,
+            self.surveys,
+            self.width,
+            self._x_ray,
+            self._wanted,
+            image,
+            values,
+        )
+        return image.reshape(-1, kernel.VIEW, kernel.VIEW, 3).copy(), values.copy()

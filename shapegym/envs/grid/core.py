@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.envs.registration import load_env_creator
 
-from shapegym.envs.core import Core, Mask, Outcome, positive_int
+from shapegym.envs.core import Core, Outcome, positive_int
 from shapegym.envs.grid import kernel
 from shapegym.envs.grid.board import Board, grid_signals
 from shapegym.envs.grid.drawing import draw_grid
@@ -17,6 +17,7 @@ from shapegym.envs.grid.encode import encode, find_marks
 from shapegym.envs.grid.solver import plan
 from shapegym.envs.grid.tasks import GRID_TASKS
 from shapegym.errors import InputError
+from shapegym.masks import Mask
 
 
 @cache
@@ -51,10 +52,9 @@ class GridCore(Core):
         # The codes stop at 10. Declaring 255 would make SB3 take them for pixels.
         image = spaces.Box(0, 10, (kernel.VIEW, kernel.VIEW, 3), np.uint8)
         self.observation_space = spaces.Dict({"image": image, "direction": spaces.Discrete(4)})
-        self._board = Board(rows, self.width, self.height, self.signals)
+        self._board = Board(rows, self.width, self.height, self.signals, source.see_through_walls)
         self._steps = np.zeros(rows, np.int64)
         self._time_cost = 0.9 if time_discounted else 0.0
-        self._x_ray = bool(source.see_through_walls)
         self._plans: dict[int, dict[bytes, int]] = {}
 
     def generate(self, rng: np.random.Generator) -> np.ndarray:
@@ -78,9 +78,8 @@ class GridCore(Core):
             active,
             board.states,
             self._steps,
-            board.fields,
-            board.facts,
-            board.work,
+            board.stale,
+            board.surveys,
             self.width,
             self.max_steps,
             self._time_cost,
@@ -90,17 +89,13 @@ class GridCore(Core):
         return reward, flags[0], flags[1], flags[2]
 
     def observe(self) -> tuple[Any, np.ndarray]:
-        return self._look(self._board.states), self._board.measure()
-
-    def _look(self, states: np.ndarray) -> dict[str, np.ndarray]:
-        image = np.zeros((len(states), kernel.VIEW, kernel.VIEW, 3), np.uint8)
-        direction = np.empty(len(states), np.int64)
-        kernel.look(states, self.width, self._x_ray, image, direction)
-        return {"image": image, "direction": direction}
+        image, values = self._board.read()
+        direction = self._board.states[:, kernel.DIRECTION].astype(np.int64)
+        return {"image": image, "direction": direction}, values
 
     def render(self, row: int) -> np.ndarray:
-        states = self._board.states[row : row + 1]
-        return draw_grid(states[0], self.width, self._look(states)["image"][0, :, :, 0] > 0)
+        seen = self._board.read()[0][row, :, :, 0] > 0
+        return draw_grid(self._board.states[row], self.width, seen)
 
     def solver_action(self, row: int) -> int:
         state = self._board.states[row]

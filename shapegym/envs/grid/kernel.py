@@ -30,8 +30,16 @@ SIGNAL_NAMES = (
     *("has_key", "dist_to_key", "key_in_box", "dist_to_door", "door_open", "door_locked"),
     *("doors_open", "in_lava"),
 )
-_GOAL_AT, _DOOR_STATE, _DOORS_OPEN, _KEY_BOXED = range(4)
-FACTS = 4
+_GOAL_X, _GOAL_Y, _DOOR_STATE, _DOORS_OPEN, _KEY_BOXED = range(5)
+FACTS = 5
+# The slot that each row uses now; each slot's layout, distances and facts; and scratch space.
+Surveys = tuple[ndarray, ndarray, ndarray, ndarray, ndarray]
+_OUTSIDE = np.uint16(WALL | 5 << COLOUR_SHIFT)
+
+
+# Nothing here allocates, so Numba's reference counting of array views is left out.
+_compiled = njit(cache=True, error_model="numpy", _nrt=False)
+_inlined = njit(cache=True, error_model="numpy", _nrt=False, forceinline=True)
 
 
 def _sight_table() -> ndarray:
@@ -47,12 +55,12 @@ def _sight_table() -> ndarray:
 _SIGHT = _sight_table()
 
 
-@njit(cache=True, inline="always")
+@_inlined
 def _door_state(cell: int) -> int:
     return (cell >> STATE_SHIFT) & 3
 
 
-@njit(cache=True, inline="always")
+@_inlined
 def _entry_cost(cell: int) -> int:
     """The actions needed to step onto a cell; 0 where a path may not go."""
     kind = cell & 15
@@ -63,7 +71,7 @@ def _entry_cost(cell: int) -> int:
     return 1 + OBJECT_COST if KEY <= kind <= BOX else 0
 
 
-@njit(cache=True)
+@_compiled
 def _distances(state: ndarray, width: int, mark: int, field: ndarray, work: ndarray) -> None:
     """Fill ``field[4 * cell + direction]`` with the fewest actions to a marked cell."""
     cells, poses = len(state) - 3, len(field)
@@ -101,34 +109,66 @@ def _distances(state: ndarray, width: int, mark: int, field: ndarray, work: ndar
                     waiting += 1
 
 
-@njit(cache=True)
+@_compiled
 def _survey(state: ndarray, width: int, fields: ndarray, facts: ndarray, work: ndarray) -> None:
     """Work out all that depends on the cells alone. Turning and walking leave it valid."""
     facts[:] = 0
-    facts[_GOAL_AT], facts[_DOOR_STATE] = -1, SHUT
+    facts[_GOAL_X], facts[_DOOR_STATE] = -1, SHUT
     for at in range(len(state) - 3):
         cell = state[at]
         if cell & GOAL_MARK:
-            facts[_GOAL_AT] = at
+            facts[_GOAL_Y], facts[_GOAL_X] = divmod(at, width)
         if cell & DOOR_MARK:
             facts[_DOOR_STATE] = _door_state(cell)
         facts[_DOORS_OPEN] += cell & 15 == DOOR and _door_state(cell) == OPEN
         facts[_KEY_BOXED] |= cell & KEY_MARK != 0 and cell & 15 == BOX
     facts[_KEY_BOXED] |= state[CARRIED] & KEY_MARK != 0 and state[CARRIED] & 15 == BOX
-    for target in range(len(fields)):
-        _distances(state, width, GOAL_MARK << target, fields[target], work)
+    for target in range(fields.shape[1]):
+        _distances(state, width, GOAL_MARK << target, work[2], work)
+        for pose in range(len(fields)):  # a pose's distances lie together, in one cache line
+            fields[pose, target] = work[2, pose]
 
 
-@njit(cache=True)
-def survey(
-    rows: ndarray, states: ndarray, width: int, fields: ndarray, facts: ndarray, work: ndarray
-) -> None:
-    """Bring the distance fields of ``rows`` up to date with their states."""
-    for row in rows:
-        _survey(states[row], width, fields[row], facts[row], work)
+@_inlined
+def _copy(source: ndarray, target: ndarray) -> None:
+    for at in range(len(source)):  # many times faster than Numba's slice assignment
+        target[at] = source[at]
 
 
-@njit(cache=True, inline="always")
+@_inlined
+def _same_layout(state: ndarray, other: ndarray) -> bool:
+    same = state[CARRIED] == other[CARRIED]
+    for at in range(len(state) - 3):
+        same &= state[at] == other[at]
+    return same
+
+
+@_compiled
+def _resurvey(row: int, donor: int, states: ndarray, width: int, surveys: Surveys) -> None:
+    """Give ``row`` the survey of its cells, copied from the row ``donor`` if that has it.
+
+    Each row also keeps the survey before its last, since most changes undo the one before.
+    """
+    slots, layouts, fields, facts, work = surveys
+    slot = slots[row] = slots[row] ^ 1
+    if _same_layout(states[row], layouts[slot]):
+        return
+    if _same_layout(states[row], layouts[slots[donor]]):
+        _copy(fields[slots[donor]].reshape(-1), fields[slot].reshape(-1))
+        _copy(facts[slots[donor]], facts[slot])
+    else:
+        _survey(states[row], width, fields[slot], facts[slot], work)
+    _copy(states[row], layouts[slot])
+
+
+@_compiled
+def survey(rows: ndarray, states: ndarray, width: int, surveys: Surveys) -> None:
+    """Bring the surveys of ``rows`` up to date. Neighbours often share a layout in an audit."""
+    for number in range(len(rows)):
+        _resurvey(rows[number], rows[number - 1], states, width, surveys)
+
+
+@_inlined
 def _toggled(cell: int, carried: int) -> int:
     if cell & 15 == BOX:
         inside = (cell >> INSIDE_SHIFT) & 7
@@ -142,15 +182,14 @@ def _toggled(cell: int, carried: int) -> int:
     return cell & ~(3 << STATE_SHIFT) | after << STATE_SHIFT
 
 
-@njit(cache=True)
+@_compiled
 def advance(
     actions: ndarray,
     active: ndarray,
     states: ndarray,
     steps: ndarray,
-    fields: ndarray,
-    facts: ndarray,
-    work: ndarray,
+    stale: ndarray,
+    surveys: Surveys,
     width: int,
     max_steps: int,
     time_cost: float,
@@ -167,9 +206,10 @@ def advance(
         kind, after, won = cell & 15, cell, False
         if action <= RIGHT:
             states[row, DIRECTION] = (direction + (3 if action == LEFT else 1)) & 3
+            stale[row] = True
         elif action == FORWARD:
             if kind in (EMPTY, FLOOR, GOAL, LAVA) or (kind == DOOR and _door_state(cell) == OPEN):
-                states[row, POSITION] = ahead
+                states[row, POSITION], stale[row] = ahead, True
             won, flags[0, row] = kind == GOAL, kind == LAVA
         elif action == PICK_UP and KEY <= kind <= BOX and carried == EMPTY:
             after, states[row, CARRIED], won = np.int64(EMPTY), cell, cell & GOAL_MARK != 0
@@ -179,8 +219,8 @@ def advance(
             after = _toggled(cell, carried)
             won = kind == DOOR and cell & GOAL_MARK != 0 and after != cell
         if after != cell:
-            states[row, ahead] = after
-            _survey(states[row], width, fields[row], facts[row], work)
+            states[row, ahead], stale[row] = after, True
+            _resurvey(row, row, states, width, surveys)
         steps[row] += 1
         flags[1, row] = steps[row] >= max_steps
         if won:
@@ -188,68 +228,89 @@ def advance(
             reward[row] = 1 - time_cost * (steps[row] / max_steps)
 
 
-@njit(cache=True)
-def look(states: ndarray, width: int, x_ray: bool, image: ndarray, facing: ndarray) -> None:
-    """Write each agent's 7x7x3 view into ``image``, which starts at 0 (unseen)."""
-    height = (states.shape[1] - 3) // width
-    line = np.empty(VIEW, np.int64)
-    for row in range(len(states)):
-        direction = facing[row] = states[row, DIRECTION]
-        y, x = divmod(np.int64(states[row, POSITION]), width)
-        ahead_x, ahead_y = DX[direction], DY[direction]
-        lit = 1 << 3
-        for depth in range(VIEW):
-            clear = 0
-            for column in range(VIEW):
-                cx = x + ahead_x * depth - ahead_y * (column - 3)
-                cy = y + ahead_y * depth + ahead_x * (column - 3)
-                cell = WALL | 5 << COLOUR_SHIFT
-                if 0 <= cx < width and 0 <= cy < height:
-                    cell = states[row, cy * width + cx]
-                line[column] = cell
-                clear |= ((cell & 15 != WALL) & (_door_state(cell) == OPEN)) << column
-            if depth == 0:
-                line[3] = states[row, CARRIED]
-            seen, lit = (127, 127) if x_ray else (_SIGHT[lit, clear, 0], _SIGHT[lit, clear, 1])
-            for column in range(VIEW):
-                cell = line[column] * ((seen >> column) & 1)
-                image[row, column, VIEW - 1 - depth, 0] = cell & 15
-                image[row, column, VIEW - 1 - depth, 1] = (cell >> COLOUR_SHIFT) & 7
-                image[row, column, VIEW - 1 - depth, 2] = _door_state(cell)
-            if not lit:
-                break
-
-
-@njit(cache=True)
-def measure(
-    states: ndarray, width: int, fields: ndarray, facts: ndarray, wanted: ndarray, out: ndarray
+@_inlined
+def _look(
+    state: ndarray,
+    x: int,
+    y: int,
+    width: int,
+    height: int,
+    x_ray: bool,
+    line: ndarray,
+    image: ndarray,
 ) -> None:
-    """Write the signals numbered in ``wanted`` into ``out[signal, row]``."""
-    cells, has_lock = states.shape[1] - 3, fields.shape[1] > 1
+    """Write one agent's 7x7x3 view into ``image``, which is flat."""
+    ahead_x, ahead_y = DX[state[DIRECTION]], DY[state[DIRECTION]]
+    image[:] = 0  # unseen
+    lit = 1 << 3
+    for depth in range(VIEW):
+        clear = 0
+        for column in range(VIEW):
+            cx = x + ahead_x * depth - ahead_y * (column - 3)
+            cy = y + ahead_y * depth + ahead_x * (column - 3)
+            inside = (np.uint64(cx) < np.uint64(width)) & (np.uint64(cy) < np.uint64(height))
+            found = state[np.uint64((cy * width + cx) * inside)]
+            cell = line[column] = found if inside else _OUTSIDE
+            clear |= ((cell & 15 != WALL) & (_door_state(cell) == OPEN)) << column
+        if depth == 0:
+            line[3] = state[CARRIED]
+        seen, lit = (127, 127) if x_ray else (_SIGHT[lit, clear, 0], _SIGHT[lit, clear, 1])
+        for column in range(VIEW):
+            cell, at = line[column] * ((seen >> column) & 1), 3 * (VIEW * column + VIEW - 1 - depth)
+            image[at] = cell & 15
+            image[at + 1] = (cell >> COLOUR_SHIFT) & 7
+            image[at + 2] = _door_state(cell)
+        if not lit:
+            break
+
+
+@_inlined
+def _measure(
+    state: ndarray,
+    x: int,
+    y: int,
+    width: int,
+    height: int,
+    fields: ndarray,
+    facts: ndarray,
+    out: ndarray,
+) -> None:
+    """Write one row's signals into ``out``, in the order of SIGNAL_NAMES."""
+    at, direction, carried = y * width + x, np.int64(state[DIRECTION]), state[CARRIED]
+    pose, last = 4 * at + direction, fields.shape[1] - 1
+    ahead = at + DX[direction] + DY[direction] * width
+    straight = abs(facts[_GOAL_X] - x) + abs(facts[_GOAL_Y] - y)
+    if facts[_GOAL_X] < 0:
+        straight = 0 if carried & GOAL_MARK else width + height
+    out[0], out[1], out[2] = x, y, direction
+    out[3] = state[ahead] & 15 if 0 <= ahead < width * height else WALL
+    out[4], out[5], out[6] = fields[pose, 0], straight, carried != EMPTY
+    out[7] = carried & KEY_MARK != 0 and carried & 15 == KEY
+    out[8], out[9], out[10] = fields[pose, last], facts[_KEY_BOXED], fields[pose, last // 2]
+    out[11], out[12] = facts[_DOOR_STATE] == OPEN, facts[_DOOR_STATE] == LOCKED
+    out[13], out[14] = facts[_DOORS_OPEN], state[at] & 15 == LAVA
+
+
+@_compiled
+def refresh(
+    states: ndarray,
+    stale: ndarray,
+    surveys: Surveys,
+    width: int,
+    x_ray: bool,
+    wanted: ndarray,
+    image: ndarray,
+    values: ndarray,
+) -> None:
+    """Redo the view, and the signals numbered in ``wanted``, of the rows that have changed."""
+    slots, _, fields, facts, work = surveys
+    line, measured, height = work[2], work[0], (states.shape[1] - 3) // width
     for row in range(len(states)):
-        at, direction = np.int64(states[row, POSITION]), np.int64(states[row, DIRECTION])
-        y, x = divmod(at, width)
-        pose, carried, goal = 4 * at + direction, states[row, CARRIED], facts[row, _GOAL_AT]
-        ahead = (at + DX[direction] + DY[direction] * width) % cells
-        straight = abs(goal % width - x) + abs(goal // width - y)
-        if goal < 0:
-            straight = 0 if carried & GOAL_MARK else width + cells // width
-        values = (  # in the order of SIGNAL_NAMES
-            np.float64(x),
-            np.float64(y),
-            np.float64(direction),
-            np.float64(states[row, ahead] & 15),
-            np.float64(fields[row, 0, pose]),
-            np.float64(straight),
-            np.float64(carried != EMPTY),
-            np.float64(carried & KEY_MARK != 0 and carried & 15 == KEY),
-            np.float64(fields[row, 2, pose] if has_lock else 0),
-            np.float64(facts[row, _KEY_BOXED]),
-            np.float64(fields[row, 1, pose] if has_lock else 0),
-            np.float64(facts[row, _DOOR_STATE] == OPEN),
-            np.float64(facts[row, _DOOR_STATE] == LOCKED),
-            np.float64(facts[row, _DOORS_OPEN]),
-            np.float64(states[row, at] & 15 == LAVA),
-        )
-        for slot in range(len(wanted)):
-            out[slot, row] = values[wanted[slot]]
+        if stale[row]:
+            stale[row] = False
+            state, slot = states[row], slots[row]
+            y, x = divmod(np.int64(state[POSITION]), width)
+            _look(state, x, y, width, height, x_ray, line, image[row])
+            _measure(state, x, y, width, height, fields[slot], facts[slot], measured)
+            for place in range(len(wanted)):
+                values[place, row] = measured[wanted[place]]

@@ -34,4 +34,4 @@ class MiniGridSignals:
         marks = {id(thing): mark for thing, mark in self._marked}
         self._board.load(_ONLY_ROW, encode(self._env, marks)[None])
         names = (signal.name for signal in self.signals)
-        return SignalValues(zip(names, self._board.measure().ravel().tolist(), strict=True))
+        return SignalValues(zip(names, self._board.read()[1].ravel().tolist(), strict=True))

@@ -92,7 +92,7 @@ class Compiler:
             case ast.List(elts=items) | ast.Tuple(elts=items) if items:
                 if any(isinstance(item, ast.List | ast.Tuple) for item in items):
                     raise SpecError("a list cannot hold lists")
-                return combine(operators.stack, *map(visit, items))
+                return replace(combine(operators.stack, *map(visit, items)), is_scalar=False)
             case ast.Call():
                 return self._call(tree)
             case ast.Subscript():

@@ -21,6 +21,7 @@ class Node:
     inputs: Mapping[str, Evaluate] = field(default_factory=dict)  # shown when a term fails
     constant: Array | None = None
     is_flag: bool = False  # only ever 0 or 1, or NaN
+    is_scalar: bool = False  # known to be one number a row
     may_be_nan: bool = False
     scale: float = 1.0
     depth: int = 0
@@ -31,7 +32,8 @@ def constant(value: float | Array) -> Node:
     array: Any = np.asarray(value, np.float64)[()]
     if np.isnan(array).any():
         raise SpecError("a constant part of the expression is not a number (NaN)")
-    return Node(lambda batch: array, constant=array, may_be_nan=bool(np.isinf(array).any()))
+    infinite = bool(np.isinf(array).any())
+    return Node(lambda batch: array, constant=array, is_scalar=not array.ndim, may_be_nan=infinite)
 
 
 def combine(
@@ -46,6 +48,7 @@ def combine(
         uses=frozenset().union(*(part.uses for part in parts)),
         inputs={name: read for part in parts for name, read in part.inputs.items()},
         is_flag=is_flag,
+        is_scalar=all(part.is_scalar for part in parts),
         may_be_nan=risky or any(part.may_be_nan for part in parts),
         depth=1 + max(part.depth for part in parts),
     )

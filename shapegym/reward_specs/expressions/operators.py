@@ -6,13 +6,14 @@ would quietly call it false; a NaN in a branch that is not taken is ignored.
 
 import ast
 import operator as python
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from shapegym.errors import SpecError
 from shapegym.reward_specs import limits
-from shapegym.reward_specs.batch import Array
+from shapegym.reward_specs.batch import Array, Batch
 from shapegym.reward_specs.expressions.node import Node, combine, constant
 
 ARITHMETIC: dict[type, Any] = {
@@ -81,7 +82,18 @@ def choose(condition: Node, then: Node, otherwise: Node) -> Node:
         return _where(test != test, _NAN, _where(test, a, b))
 
     function: Any = keeping_nan if condition.may_be_nan else _where
-    return combine(function, condition, then, otherwise, is_flag=then.is_flag and otherwise.is_flag)
+    node = combine(function, condition, then, otherwise, is_flag=then.is_flag and otherwise.is_flag)
+    if condition.constant is not None or condition.may_be_nan or not node.is_scalar:
+        return node
+    test, first, second = condition.run, then.run, otherwise.run
+
+    def skipping_a_branch(batch: Batch) -> Array:
+        holds = test(batch)
+        if holds.ndim:
+            return np.where(holds.astype(np.bool_), first(batch), second(batch))
+        return first(batch) if holds else second(batch)
+
+    return replace(node, run=skipping_a_branch)
 
 
 def negation(operand: Node) -> Node:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from operator import itemgetter
+from operator import itemgetter, methodcaller
 from typing import Any
 
 import gymnasium as gym
@@ -52,8 +52,9 @@ class Scope:
         return _leaf(
             name,
             "signals",
-            itemgetter(("info", "signals", name)),
+            methodcaller("signal", name),
             is_flag=signal.type == "bool",
+            is_scalar=not signal.shape,
             may_be_nan=signal.type == "float",
             scale=signal.scale,
         )

@@ -7,7 +7,8 @@ import gymnasium as gym
 import numpy as np
 
 from shapegym.errors import SpecError, suggest
-from shapegym.reward_specs.batch import Array, Batch, Mask, Memory
+from shapegym.masks import Mask
+from shapegym.reward_specs.batch import Array, Batch, Memory
 from shapegym.reward_specs.binder import Binder
 from shapegym.reward_specs.fields import Bounds, Expression, SpecModel
 from shapegym.reward_specs.gates import OutcomeGate

@@ -2,7 +2,8 @@
 
 from typing import ClassVar, Literal
 
-from shapegym.reward_specs.batch import Array, Batch, Mask
+from shapegym.masks import Mask
+from shapegym.reward_specs.batch import Array, Batch
 from shapegym.reward_specs.binder import Binder, Formula
 from shapegym.reward_specs.fields import Expression
 from shapegym.reward_specs.terms.base import BoundTerm, Term, register_term

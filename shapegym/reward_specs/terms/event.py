@@ -7,7 +7,8 @@ from gymnasium import spaces
 from pydantic import model_validator
 
 from shapegym.errors import SpecError
-from shapegym.reward_specs.batch import Array, Batch, Mask, Memory
+from shapegym.masks import Mask
+from shapegym.reward_specs.batch import Array, Batch, Memory
 from shapegym.reward_specs.binder import Binder
 from shapegym.reward_specs.fields import Expression, PositiveCount
 from shapegym.reward_specs.terms.base import BoundTerm, Term, register_term

@@ -5,7 +5,8 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from shapegym.reward_specs.batch import Array, Batch, Mask
+from shapegym.masks import Mask, any_true
+from shapegym.reward_specs.batch import Array, Batch
 from shapegym.reward_specs.binder import Binder
 from shapegym.reward_specs.fields import Expression
 from shapegym.reward_specs.terms.base import BoundTerm, Term, register_term
@@ -51,7 +52,7 @@ class BoundPotential(BoundTerm):
         phi = self._phi(batch)
         if weight != 1:
             phi = weight * phi
-        if np.count_nonzero(batch.terminated):
+        if any_true(batch.terminated):
             phi = np.where(batch.terminated, 0.0, phi)
         before, batch.memory[self._entered] = batch.memory[self._entered], phi
         return self._gamma * phi - before

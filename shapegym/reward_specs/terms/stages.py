@@ -7,6 +7,7 @@ from gymnasium import spaces
 from pydantic import Field, model_validator
 
 from shapegym.errors import SpecError
+from shapegym.masks import any_true
 from shapegym.reward_specs.batch import Array, Batch, Memory
 from shapegym.reward_specs.binder import Binder, Formula
 from shapegym.reward_specs.fields import Expression, PositiveNumber, SpecModel
@@ -100,7 +101,7 @@ class _BoundStages(BoundPotential):
         height = stage
         for number, aim, scale in self._aims:
             current = stage == number
-            if np.count_nonzero(current):
+            if any_true(current):
                 x = aim(batch)
                 height = np.where(current, number + (1 - x / (scale + np.abs(x))) / 2, height)
         return height / self._count

@@ -3,6 +3,5 @@ terms:
   progress:
     kind: potential
     value: >-
-      (1 - dist_to_goal / 60) if not door_locked
-      else (0.6 - dist_to_door / 60) if has_key
-      else (0.25 - dist_to_key / 60)
+      (((36 - dist_to_door) if has_key else (15 - dist_to_key)) if door_locked
+      else (60 - dist_to_goal)) / 60

@@ -1,0 +1,47 @@
+"""DQN for tasks where many actions do nothing."""
+
+from typing import Any
+
+import torch
+from stable_baselines3 import DQN
+
+
+class GapDQN(DQN):
+    """SB3's DQN with double Q-learning and advantage learning in its target.
+
+    An action that does nothing is worth only (1 - gamma) less than the best one. That is below the
+    network's error, so plain DQN's greedy policy stands still on grids. The target here is
+
+        r + gamma * Q'(s', argmax Q(s')) - action_gap * (max Q'(s) - Q'(s, a))
+
+    which widens the gap and keeps the optimal policy (van Hasselt et al. 2016; Bellemare et al.
+    2016). The saved model is a plain DQN.
+    """
+
+    def __init__(self, *args: Any, action_gap: float = 0.9, **kwargs: Any) -> None:
+        self.action_gap = action_gap
+        super().__init__(*args, **kwargs)
+
+    def train(self, gradient_steps: int, batch_size: int = 100) -> None:
+        self.policy.set_training_mode(True)
+        self._update_learning_rate(self.policy.optimizer)
+        for _ in range(gradient_steps):
+            batch = self.replay_buffer.sample(batch_size)  # type: ignore[union-attr]
+            taken = batch.actions.long()
+            with torch.no_grad():
+                best = self.q_net(batch.next_observations).argmax(1, keepdim=True)
+                future = self.q_net_target(batch.next_observations).gather(1, best)
+                now = self.q_net_target(batch.observations)
+                gap = now.amax(1, keepdim=True) - now.gather(1, taken)
+                discount = self.gamma if batch.discounts is None else batch.discounts
+                target = (
+                    batch.rewards + (1 - batch.dones) * discount * future - self.action_gap * gap
+                )
+            values = self.q_net(batch.observations).gather(1, taken)
+            loss = torch.nn.functional.smooth_l1_loss(values, target)
+            self.policy.optimizer.zero_grad()
+            loss.backward()
+            torch.nn.utils.clip_grad_norm_(self.policy.parameters(), self.max_grad_norm)
+            self.policy.optimizer.step()
+            self.logger.record_mean("train/loss", loss.item())
+        self._n_updates += gradient_steps

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = ["InputError", "RewardError", "RewardSpec", "Signal", "SpecError", "held_out_seeds"]
 
-_SUBPACKAGES = ("agents", "benchmark", "envs", "reward_specs", "wrappers")
+_SUBPACKAGES = ("agents", "audit", "benchmark", "envs", "reward_specs", "wrappers")
 
 
 def __getattr__(name: str) -> Any:

@@ -27,6 +27,7 @@ class Evaluation:
     shaped_return: float
     episode_length: float
     terms: dict[str, float]
+    true_return: float | None = None  # of the hidden objective, where the task has one
 
 
 @contextmanager
@@ -58,7 +59,9 @@ class Evaluator:
     def __call__(self, policy: Any, deterministic: bool, max_steps: int) -> Evaluation:
         envs, flat = self.envs, FlatObservation(self.envs.single_observation_space)
         running = np.ones(envs.num_envs, np.bool_)
-        task, length, won = np.zeros((3, envs.num_envs))
+        task, length, won, true = np.zeros((4, envs.num_envs))
+        core: Any = getattr(envs.unwrapped, "core", None)
+        has_hidden = core is not None and core.true_reward is not None
         terms: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(envs.num_envs))
         reports_success = False
         obs, _ = envs.reset(seed=self._seeds)
@@ -68,6 +71,7 @@ class Evaluator:
                 obs, reward, terminated, truncated, info = envs.step(actions)
                 task += running * task_rewards(info, reward)
                 length += running
+                true += running * core.true_reward if has_hidden else 0
                 for name, part in reward_terms(info, reward).items():
                     terms[name] += running * part
                 if (flags := successes(info)) is not None:
@@ -78,7 +82,12 @@ class Evaluator:
         means = {name: float(sums.mean()) for name, sums in terms.items()}
         rate = float(won.mean()) if reports_success else None
         return Evaluation(
-            rate, float(task.mean()), sum(means.values()), float(length.mean()), means
+            rate,
+            float(task.mean()),
+            sum(means.values()),
+            float(length.mean()),
+            means,
+            float(true.mean()) if has_hidden else None,
         )
 
 

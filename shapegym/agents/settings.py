@@ -10,6 +10,7 @@ from typing import Any
 
 from stable_baselines3 import A2C, DQN, PPO, SAC, TD3
 
+from shapegym.envs.catalog import TASKS
 from shapegym.errors import InputError, suggest
 from shapegym.reward_specs.documents import parse_document
 
@@ -28,8 +29,12 @@ def settings_for(env_id: str, algo: str, overrides: Mapping[str, Any]) -> dict[s
     if algo not in ALGORITHMS:
         raise InputError(f"unknown algorithm {algo!r}. {suggest(algo, ALGORITHMS)}")
     settings: dict[str, Any] = {}
+    names = [
+        env_id.split(":")[-1],
+        *([f"family/{TASKS[env_id].family}"] if env_id in TASKS else []),
+    ]
     for patterns, entry in _table().items():
-        if any(fnmatchcase(env_id.split(":")[-1], pattern) for pattern in patterns.split()):
+        if any(fnmatchcase(name, pattern) for name in names for pattern in patterns.split()):
             settings |= entry.get("all", {}) | entry.get(algo, {})
     known = {*settings, *inspect.signature(ALGORITHMS[algo]).parameters} - _NOT_SETTINGS
     for name, value in overrides.items():

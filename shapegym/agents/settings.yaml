@@ -1,4 +1,4 @@
-# Each entry names patterns of environment ids; later entries win. `all` holds for every
+# Each entry names patterns of environment ids, or families; later entries win. `all` holds for every
 # algorithm. docs/training.md explains shapegym's own keys; the rest go to SB3.
 "*":
   all:
@@ -34,7 +34,7 @@
 "CliffWalking*":
   all: {eval_max_steps: 200}
 
-"shapegym/* MiniGrid-* BabyAI-*":
+"family/grid MiniGrid-* BabyAI-*":
   all:
     steps: 300000
     net_arch: [64]
@@ -57,28 +57,35 @@
 "shapegym/*":
   all: {eval_episodes: 100, eval_points: 20}
 
-"*DoorKey-* */Unlock-*":
+"*[/-]DoorKey-* *[/-]Unlock-*":
   all:
     grid: {channels: [wall, goal, key, door, locked], width: 64}
 
-"*Empty-* *FourRooms-* *LavaGap* *LavaCrossing*":
+"*[/-]Empty-* *[/-]FourRooms-* *[/-]LavaGap* *[/-]LavaCrossing*":
   all:
     grid: {channels: [wall, empty, goal, lava], width: 64}
 
-"*MultiRoom-*":
+"*[/-]MultiRoom-*":
   all:
     grid: {channels: [wall, empty, goal, door], width: 64}
 
-"*MultiRoom-N6-*":
+"*[/-]MultiRoom-N6-*":
   all:
     grid: {channels: [wall, empty, goal, door], width: 128}
   ppo: {gae_lambda: 0.95, ent_coef: 0.02}
 
-"*DoorKey-5x5-* *DoorKey-6x6-* *Empty-* *KeyCorridorS3R1-* *MultiRoom-N2-*":
+"*[/-]DoorKey-5x5-* *[/-]DoorKey-6x6-* *[/-]Empty-* *[/-]KeyCorridorS3R1-* *[/-]MultiRoom-N2-*":
   all: {steps: 150000}
 
-"*DoorKey-16x16-* *LavaCrossingS9* *UnlockPickup-* *KeyCorridorS3R[23]-* *MultiRoom-N4-*":
+"*[/-]DoorKey-16x16-* *[/-]LavaCrossingS9* *[/-]UnlockPickup-* *[/-]KeyCorridorS3R[23]-* *[/-]MultiRoom-N4-*":
   all: {steps: 600000}
 
-"*FourRooms-* *LavaCrossingS11* *MultiRoom-N6-* *ObstructedMaze-*":
+"*[/-]FourRooms-* *[/-]LavaCrossingS11* *[/-]MultiRoom-N6-* *[/-]ObstructedMaze-*":
   all: {steps: 1000000}
+
+"family/pitfalls":
+  all: {steps: 200000}
+  ppo: {num_envs: 64, n_steps: 32, batch_size: 512, learning_rate: 1e-3, ent_coef: 0.03}
+
+"shapegym/Bicycle-*":
+  ppo: {ent_coef: 0}

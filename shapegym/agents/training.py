@@ -146,7 +146,13 @@ class _HeldOutScorer(BaseCallback):
         score = self.curve[steps] = self.evaluator(
             self.model.policy, settings["eval_deterministic"], settings["eval_max_steps"]
         )
-        for name in ("success_rate", "task_return", "shaped_return", "episode_length"):
+        for name in (
+            "success_rate",
+            "task_return",
+            "true_return",
+            "shaped_return",
+            "episode_length",
+        ):
             if getattr(score, name) is not None:
                 self.logger.record(f"eval/{name}", getattr(score, name))
         for name, value in score.terms.items():

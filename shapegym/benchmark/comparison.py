@@ -8,9 +8,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from shapegym.agents.environments import single_kwargs
 from shapegym.agents.recording import record_policy
 from shapegym.agents.runs import Run, RunRequest
 from shapegym.agents.training import prepare
+from shapegym.audit import warn_if_exploitable
 from shapegym.benchmark.plots import plot_curves
 from shapegym.benchmark.workers import run_jobs, usable_cores
 from shapegym.envs.core import positive_int
@@ -46,6 +48,7 @@ class RewardResult:
             "seeds": seeds,
             "success_rate": each(lambda run: run.final.success_rate),
             "task_return": each(lambda run: run.final.task_return),
+            "true_return": each(lambda run: run.final.true_return),
             "shaped_return": each(lambda run: run.final.shaped_return),
             "steps_to_90": each(lambda run: run.steps_to(THRESHOLD)),
             "errors": [self.errors.get(seed) for seed in seeds],
@@ -93,6 +96,9 @@ def compare(
     folder, steps, results = Path(out), requests[0].settings["steps"], _name(rewards)
     asked = {r.label: one.to_dict() for r, one in zip(results, requests, strict=True)}
     record = claim_folder(folder / RECORD, FORMAT_VERSION, {"seeds": seeds, "rewards": asked})
+    for result, one in zip(results, requests, strict=True):
+        kwargs = single_kwargs(one.env_kwargs)
+        warn_if_exploitable(env_id, one.spec, result.reward, kwargs, one.success)
     plan = [
         (r, replace(one, seed=s))
         for s in range(seeds)

@@ -12,6 +12,7 @@ from shapegym.agents.runs import Run
 _PANELS = {
     "success_rate": "Success rate",
     "task_return": "Task return",
+    "true_return": "Hidden true return",
     "shaped_return": "Shaped return (what the agent is paid)",
 }
 

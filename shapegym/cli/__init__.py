@@ -7,7 +7,7 @@ from typing import Any
 
 import typer
 
-from shapegym.cli import check, compare, listing, schema, show, train
+from shapegym.cli import audit, check, compare, diff, listing, schema, show, train
 from shapegym.cli.output import print_problem, show_version
 from shapegym.errors import InputError, RewardError
 
@@ -21,7 +21,15 @@ app.callback(invoke_without_command=True, help="Design rewards, and see whether 
     show_version
 )
 app.command("list")(listing.list_environments)
-for command in (show.show, check.check, train.train, compare.compare, schema.schema):
+for command in (
+    show.show,
+    check.check,
+    audit.audit,
+    diff.diff,
+    train.train,
+    compare.compare,
+    schema.schema,
+):
     app.command()(command)
 
 

@@ -23,8 +23,10 @@ def train(
     as_json: options.Json = False,
 ) -> None:
     """Train one policy on a reward, and score it on the task."""
+    from shapegym.agents.environments import single_kwargs
     from shapegym.agents.runs import RunRequest
     from shapegym.agents.training import execute
+    from shapegym.audit import warn_if_exploitable
 
     with progress_bars() as update:
         request = RunRequest.create(
@@ -37,6 +39,7 @@ def train(
             env_kwargs=options.key_values(env_arg),
             success=success,
         )
+        warn_if_exploitable(env, request.spec, reward, single_kwargs(request.env_kwargs), success)
         total, folder = request.settings["steps"], out or options.new_folder(env)
         run = execute(request, folder, device, lambda done: update("training", done, total))
     final, steps_to_90 = run.final, run.steps_to(0.9)
@@ -47,6 +50,11 @@ def train(
     rows = [
         ("success rate", "unknown" if final.success_rate is None else f"{final.success_rate:.0%}"),
         ("task return", f"{final.task_return:.4g}"),
+        *(
+            []
+            if final.true_return is None
+            else [("hidden true return", f"{final.true_return:.4g}")]
+        ),
         ("shaped return", f"{final.shaped_return:.4g}"),
         *((f"  {name}", f"{value:.4g}") for name, value in final.terms.items()),
         ("steps to 90%", short_count(steps_to_90)),

@@ -23,6 +23,7 @@ class Core(ABC):
     Every array that a core returns is new, and the core never touches it again.
     """
 
+    rows: int
     observation_space: gym.Space
     action_space: gym.Space
     signals: tuple[Signal, ...]
@@ -31,6 +32,10 @@ class Core(ABC):
     level_key: Hashable  # equal for cores that generate the same levels
     few_levels = False  # too few distinct levels to set any aside for evaluation
     render_fps = 10
+    info_flags: tuple[str, ...] = ()  # signals that are also keys of info
+    not_enumerable: str | None = None  # why a state and an action do not decide the next step
+    true_reward: np.ndarray | None = None  # the last step's hidden objective, if there is one
+    settings: dict[str, Any]  # the arguments it was built with, less the rows
 
     @abstractmethod
     def generate(self, rng: np.random.Generator) -> np.ndarray:
@@ -59,6 +64,16 @@ class Core(ABC):
     @abstractmethod
     def solver_action(self, row: int) -> Any:
         """The scripted solver's next action for one row."""
+
+    def places(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray, tuple[int, int]] | None:
+        """For a grid: the agent's cell, the rest of each state, and the grid's rows and columns."""
+        return None
+
+    def resized(self, rows: int) -> "Core":
+        """A new core of the same task and settings."""
+        core: Core = type(self)(rows, **self.settings)  # type: ignore[call-arg]
+        core.settings, core.max_steps = self.settings, self.max_steps
+        return core
 
     def metadata(self) -> dict[str, Any]:
         """The Gymnasium metadata of both forms."""

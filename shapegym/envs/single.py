@@ -54,7 +54,10 @@ class CoreEnv(gym.Env):
         if self.render_mode == "human":
             self.render()
         signals = SignalValues(zip(self._names, values.ravel().tolist(), strict=True))
-        return row_of(obs, 0), {"is_success": success, "signals": signals}
+        info = {"is_success": success, "signals": signals}
+        for name in self.core.info_flags:
+            info[name] = bool(signals[name])
+        return row_of(obs, 0), info
 
     def _require_start(self) -> None:
         if not self._started:

@@ -148,12 +148,15 @@ class CoreVectorEnv(VectorEnv):
 
     def _info(self, values: np.ndarray, success: Mask, present: Mask) -> dict[str, Any]:
         signals = dict(zip(self._names, values, strict=True))
-        return {
+        info = {
             "is_success": success,
             "_is_success": present,
             "signals": signals,
             "_signals": present,
         }
+        for name in self.core.info_flags:
+            info[name], info[f"_{name}"] = signals[name] != 0, present
+        return info
 
     def solver_actions(self) -> np.ndarray:
         """The scripted solver's next action in every row."""

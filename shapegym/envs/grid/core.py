@@ -40,7 +40,9 @@ class GridCore(Core):
         if not isinstance(time_discounted, bool):
             raise InputError(f"time_discounted must be True or False, not {time_discounted!r}")
         task, source = GRID_TASKS[name], _generator(name)
-        self.name = self.level_key = name
+        self.rows, self.name, self.level_key = rows, name, name
+        if time_discounted:
+            self.not_enumerable = "with time_discounted the reward depends on the step count"
         self.width, self.height = source.width, source.height
         self.few_levels = task.few_levels
         self.max_steps = positive_int(
@@ -71,7 +73,7 @@ class GridCore(Core):
         return self._board.states.copy()
 
     def advance(self, actions: np.ndarray, active: Mask) -> Outcome:
-        board, rows = self._board, len(self._steps)
+        board, rows = self._board, self.rows
         reward, flags = np.zeros(rows), np.zeros((3, rows), np.bool_)
         kernel.advance(
             actions,
@@ -96,6 +98,10 @@ class GridCore(Core):
     def render(self, row: int) -> np.ndarray:
         seen = self._board.read()[0][row, :, :, 0] > 0
         return draw_grid(self._board.states[row], self.width, seen)
+
+    def places(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray, tuple[int, int]]:
+        rest = np.delete(states, [kernel.POSITION, kernel.DIRECTION], axis=1)
+        return states[:, kernel.POSITION], rest, (self.height, self.width)
 
     def solver_action(self, row: int) -> int:
         state = self._board.states[row]

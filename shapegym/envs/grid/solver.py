@@ -19,7 +19,7 @@ def plan(scratch: Core, start: np.ndarray) -> dict[bytes, int]:
     """
     if not (start & GOAL_MARK).any():  # a box that was the goal has been opened
         return {}
-    actions = np.arange(len(scratch.snapshot()))
+    actions = np.arange(scratch.rows)
     names = [signal.name for signal in scratch.signals]
     came_from: dict[bytes, tuple[bytes, int] | None] = {start.tobytes(): None}
     order = count()

@@ -1,0 +1,136 @@
+"""Choose how to audit a spec, and the entry points built on that."""
+
+import math
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import gymnasium as gym
+
+from shapegym.audit.dynamics import NotExact
+from shapegym.audit.exact import exact_audit
+from shapegym.audit.report import AuditReport
+from shapegym.audit.search import search_audit
+from shapegym.audit.target import Target
+from shapegym.envs.core import positive_int
+from shapegym.errors import InputError, suggest
+from shapegym.reward_specs import RewardSpec, Schedule, SpecLike
+
+METHODS = ("auto", "exact", "search")
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How an audit is done and how much it may spend."""
+
+    method: str = "auto"
+    levels: int = 5
+    max_states: int = 500_000
+    seconds: float = 30.0
+    repair: bool = True
+
+    def __post_init__(self) -> None:
+        if self.method not in METHODS:
+            raise InputError(f"unknown method {self.method!r}. {suggest(self.method, METHODS)}")
+        positive_int("levels", self.levels)
+        positive_int("max_states", self.max_states)
+        if not 0 < self.seconds < math.inf:
+            raise InputError(f"seconds must be a positive number, not {self.seconds}")
+
+
+_QUICK = Effort(levels=2, max_states=30_000, seconds=3, repair=False)
+
+
+def audit(
+    env: str | gym.Env,
+    reward: SpecLike = "sparse",
+    *,
+    env_kwargs: Mapping[str, Any] | None = None,
+    success: Any = None,
+    **effort: Any,
+) -> AuditReport:
+    """Prove ``reward`` safe on an unshaped environment, or show the exploit.
+
+    ``effort`` takes ``method`` (auto, exact or search), ``levels`` and ``max_states`` for the exact
+    method, and ``seconds`` for the search.
+
+    >>> report = audit("shapegym/DoorKey-5x5-v0", "naive")
+    >>> report.verdict, report.diagnosis.kind, report.diagnosis.term
+    ('exploitable', 'reward_loop', 'pickup')
+    """
+    chosen, target = Effort(**effort), Target(env, env_kwargs, success)
+    return audit_target(target, target.resolve(reward), chosen)
+
+
+def audit_target(target: Target, spec: RewardSpec, effort: Effort) -> AuditReport:
+    """Audit a spec that is known to fit."""
+    target.require_repeatable()
+    scheduled = [name for name, term in spec.terms.items() if isinstance(term.weight, Schedule)]
+    if all(spec.terms[name].guarantee()[0] for name in scheduled):
+        return replace(_audit_fixed(target, at_moment(spec, "start"), effort), spec=spec)
+    for moment in ("start", "end"):
+        halved = replace(effort, seconds=effort.seconds / 2)
+        report = _audit_fixed(target, at_moment(spec, moment), halved)
+        if report.exploitable:
+            note = f"this is with every weight as at the {moment} of its schedule"
+            return replace(report, notes=[*report.notes, note])
+    note = "scheduled weights were audited at their start and end, but not in between"
+    return replace(report, spec=spec, verdict="no_exploit_found", notes=[*report.notes, note])
+
+
+def at_moment(spec: RewardSpec, moment: str) -> RewardSpec:
+    """``spec`` with each schedule replaced by its ``start`` or ``end`` weight."""
+    terms = {
+        name: term.model_copy(update={"weight": getattr(term.weight, moment, term.weight)})
+        for name, term in spec.terms.items()
+    }
+    return spec.model_copy(update={"terms": terms})
+
+
+def _audit_fixed(target: Target, spec: RewardSpec, effort: Effort) -> AuditReport:
+    notes = []
+    if effort.method != "search":
+        try:
+            return exact_audit(target, spec, effort.levels, effort.max_states, effort.repair)
+        except NotExact as reason:
+            if effort.method == "exact":
+                raise InputError(f"this cannot be audited exactly: {reason}") from None
+            notes.append(f"this cannot be audited exactly, so it was searched: {reason}")
+    report = search_audit(target, spec, effort.seconds, effort.repair)
+    return replace(report, notes=notes + report.notes)
+
+
+def assert_safe(
+    env: str | gym.Env, reward: SpecLike, *, proof: bool = True, **options: Any
+) -> AuditReport:
+    """For tests: raise ``AssertionError`` with the report unless the reward is proved safe.
+
+    With ``proof=False``, a search that finds no exploit passes too.
+    """
+    __tracebackhide__ = True  # pytest then points at the caller
+    report = audit(env, reward, **options)
+    if report.exploitable:
+        raise AssertionError(str(report))
+    if proof and report.verdict != "safe":
+        raise AssertionError(f"{report}\nPass proof=False to accept a result without a proof.")
+    return report
+
+
+def warn_if_exploitable(
+    env_id: str, spec: RewardSpec, name: str, env_kwargs: Mapping[str, Any], success: Any = None
+) -> None:
+    """Give a warning of one line if an audit of a few seconds finds an exploit."""
+    try:
+        target = Target(env_id, env_kwargs, success)
+        if spec.keeps_optimal_policy and not target.has_hidden_objective:
+            return
+        fault = audit_target(target, spec, _QUICK).diagnosis
+    except InputError:  # what cannot be audited can still be trained
+        return
+    if fault:
+        warnings.warn(
+            f"the reward {name!r} is exploitable ({fault.kind.replace('_', ' ')}, from "
+            f"{fault.term!r}); 'shapegym audit' shows the exploit and the repair",
+            stacklevel=2,
+        )

@@ -1,0 +1,132 @@
+"""Make and vary behaviours for the search: action sequences, and small linear policies."""
+
+from functools import reduce
+from operator import getitem
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from shapegym.audit.rollouts import Controller
+from shapegym.errors import InputError
+from shapegym.reward_specs.interface import NUMERIC_SPACES, numeric_leaves
+
+_MOST_FEATURES = 64
+
+
+class Sequences:
+    """Action sequences of one length."""
+
+    def __init__(self, space: Any, horizon: int, rng: np.random.Generator) -> None:
+        if not isinstance(space, NUMERIC_SPACES):
+            raise InputError(f"the search cannot vary actions from {space}; flatten them first")
+        self._horizon, self._rng = horizon, rng
+        self._dtype, self.continuous = space.dtype, isinstance(space, spaces.Box)
+        self.low, self.high = action_range(space)
+
+    def _actions(self, count: int) -> np.ndarray:
+        rng, shape = self._rng, (count, *self.low.shape)
+        if not self.continuous:
+            return rng.integers(self.low, self.high + 1, shape)
+        # Full power and none at all are what exploits mostly need.
+        power = rng.choice([0, 0.3, 1, 1, 5], (count,) + (1,) * self.low.ndim)
+        rest = np.clip(0, self.low, self.high)
+        return np.clip(
+            rest + power * (rng.uniform(self.low, self.high, shape) - rest), self.low, self.high
+        )
+
+    def random(self) -> np.ndarray:
+        """Random actions, each held for a while."""
+        hold = int(self._rng.choice([1, 1, 3, 10, 30]))
+        return self.filled(np.repeat(self._actions(self._horizon // hold + 1), hold, axis=0))
+
+    def filled(self, *pieces: np.ndarray) -> np.ndarray:
+        """``pieces`` joined, with the last repeated up to the full length."""
+        *head, last = pieces
+        repeats = np.resize(last, (self._horizon, *self.low.shape))
+        return np.concatenate([*head, repeats])[: self._horizon].astype(self._dtype)
+
+    def mutate(self, parent: np.ndarray) -> np.ndarray:
+        """A variation. Most exploits are a short way there and then something repeated."""
+        rng, length = self._rng, len(parent)
+        cut = int(rng.integers(length + 1) if rng.random() < 0.5 else length ** rng.random())
+        span = 1 + int(min(length, 40) ** rng.random() * rng.random())
+        head, held = parent[:cut], np.repeat(self._actions(1), span, axis=0)
+        match int(rng.integers(8)):
+            case 0 | 1:  # loop on a few new actions, or hold one
+                return self.filled(head, self._actions(int(rng.choice([1, 1, 2, 2, 3, 4]))))
+            case 2 if cut:  # loop on what it has just done
+                return self.filled(head, head[-span:])
+            case 3:  # go somewhere, then hold
+                return self.filled(
+                    head, held, self._actions(int(rng.integers(3))), self._actions(1)
+                )
+            case 4:
+                return self.filled(head, parent[cut + span :], parent[-1:])
+            case 5:
+                return self.filled(head, held, parent[cut:], parent[-1:])
+            case 6:
+                return self.filled(head, self.random())
+        return self.filled(head, held, parent[cut + span :], parent[-1:])
+
+
+def action_range(space: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The least and greatest action. An unbounded side is cut at 1."""
+    if isinstance(space, spaces.Box):
+        low = np.where(np.isfinite(space.low), space.low, np.minimum(space.high, 1) - 2)
+        return low, np.where(np.isfinite(space.high), space.high, low + 2)
+    if isinstance(space, spaces.MultiBinary):
+        return np.zeros(space.shape, int), np.ones(space.shape, int)
+    count = space.n if isinstance(space, spaces.Discrete) else space.nvec
+    return np.asarray(space.start), np.asarray(space.start + count - 1)
+
+
+class LinearPolicies:
+    """Feedback on a small continuous observation, which can balance or hover as no list can."""
+
+    def __init__(self, obs_space: Any, action_space: Any, rng: np.random.Generator) -> None:
+        boxes = {p: s for p, s in numeric_leaves(obs_space) if isinstance(s, spaces.Box)}
+        self._paths, self._rng = list(boxes), rng
+        features = sum(int(np.prod(box.shape)) for box in boxes.values())
+        self._picks_one = isinstance(action_space, spaces.Discrete)
+        takes = self._picks_one or isinstance(action_space, spaces.Box)
+        self.usable = takes and 0 < features <= _MOST_FEATURES
+        self._low, self._high = action_range(action_space)
+        self._shape = (features + 1, int(action_space.n) if self._picks_one else self._low.size)
+        self._centre, self._spread = np.zeros(features), np.ones(features)
+        self._seen: list[np.ndarray] = []
+
+    def _features(self, obs: Any) -> np.ndarray:
+        parts = (np.asarray(reduce(getitem, path, obs), np.float64) for path in self._paths)
+        return np.concatenate([part.reshape(len(part), -1) for part in parts], axis=1)
+
+    def watch(self, obs: Any) -> None:
+        """Note a batch of observations, to learn their scale."""
+        if self.usable:
+            self._seen.append(self._features(obs))
+
+    def calibrate(self) -> None:
+        """Standardise features by what has been watched."""
+        if self._seen:
+            seen = np.concatenate(self._seen)
+            self._centre, self._spread = seen.mean(0), np.where(np.ptp(seen, 0), seen.std(0), 1)
+
+    def vary(self, parent: np.ndarray | None) -> np.ndarray:
+        """New weights, near ``parent`` if there is one."""
+        noise = self._rng.normal(size=self._shape)
+        if parent is None:
+            return noise * self._rng.choice([0.3, 1, 3])
+        return parent + noise * np.abs(parent).mean() * self._rng.choice([0.03, 0.1, 0.3, 1])
+
+    def controller(self, weights: np.ndarray) -> Controller:
+        """Runs one policy a row."""
+
+        def control(step: int, obs: Any) -> np.ndarray:
+            features = np.nan_to_num((self._features(obs) - self._centre) / self._spread)
+            drive = np.einsum("rf,rfa->ra", features, weights[:, 1:]) + weights[:, 0]
+            if self._picks_one:
+                return self._low + drive.argmax(1)
+            share = (1 + np.tanh(drive.reshape(-1, *self._low.shape))) / 2
+            return self._low + share * (self._high - self._low)
+
+        return control

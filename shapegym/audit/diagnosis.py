@@ -1,0 +1,80 @@
+"""Name the kind of fault, by comparing the exploit with the intended behaviour."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from shapegym.audit.replay import Trace
+from shapegym.audit.report import Diagnosis, Fault
+from shapegym.reward_specs import RewardSpec
+
+_WORDS: dict[Fault, str] = {
+    "reward_loop": "a reward loop. {term} can be collected again and again, which pays at least "
+    "as much as doing the task.",
+    "parking": "parking. {term} keeps paying an agent that stays put, by the goal or wherever "
+    "it pays most, and doing the task would stop that income.",
+    "dying_early": "dying early. With {term}, ending the episode in failure pays at least as much "
+    "as finishing the task.",
+    "wrong_sign": "a wrong sign. {term} pays less as the task gets done, so the agent keeps away "
+    "from it.",
+    "side_effect": "a side effect. {term} does not charge for harm that the true objective counts.",
+    "detour": "a detour. {term} makes a worse way of finishing pay at least as much as the best.",
+    "indifference": "indifference. Doing the task pays no more than leaving it undone.",
+}
+
+
+def blame(spec: RewardSpec, exploit: Mapping[str, float], intended: Mapping[str, float]) -> str:
+    """The term that gains the exploit most, or ``task`` if none gains it anything."""
+    suspects = [name for name, term in spec.terms.items() if not term.guarantee()[0]]
+    gains = {name: exploit[name] - intended[name] for name in suspects}
+    worst = max(gains, key=gains.__getitem__, default=None)
+    if worst is None or gains[worst] <= max(0, exploit["task"] - intended["task"]):
+        return "task"
+    return worst
+
+
+def diagnose(
+    spec: RewardSpec, term: str, witness: Trace, intended: Trace, hidden: bool
+) -> Diagnosis:
+    """The fault that ``witness`` shows. ``hidden`` says that the task has a hidden objective."""
+    kind = _kind(spec, term, witness, intended, hidden)
+    name = "The task reward" if term == "task" else f"The term {term!r}"
+    if _WORDS[kind].count("With {term}"):
+        name = name.replace("The", "the", 1)
+    return Diagnosis(kind, term, _WORDS[kind].format(term=name))
+
+
+def _kind(spec: RewardSpec, term: str, witness: Trace, intended: Trace, hidden: bool) -> Fault:
+    pay, good_pay = np.array(witness.parts[term]), np.array(intended.parts[term])
+    if term == "task" and spec.task_weight <= 0:
+        return "wrong_sign" if spec.task_weight else "indifference"
+    if (
+        hidden
+        and witness.terminated
+        and witness.objective != witness.parts["task"]
+        and term == "task"
+    ):
+        return "side_effect"
+    if (
+        term != "task"
+        and intended.terminated
+        and _falls_with_progress(good_pay)
+        and not witness.success
+    ):
+        return "wrong_sign"
+    if witness.terminated:
+        failed = witness.success is False and intended.success
+        sooner = len(pay) < len(good_pay) and not witness.success
+        return "dying_early" if failed or sooner else "detour"
+    late = pay[len(pay) // 2 :]
+    if late.mean() <= 0 and good_pay.sum() < 0:
+        return "wrong_sign"
+    if not late.any():
+        return "indifference"
+    return "parking" if late.std() <= 0.3 * abs(late.mean()) else "reward_loop"
+
+
+def _falls_with_progress(pay: np.ndarray) -> bool:
+    changes = np.diff(pay)
+    falls, rises = np.count_nonzero(changes < 0), np.count_nonzero(changes > 0)
+    return bool(falls >= 3 and falls > 3 * rises and pay[-1] < pay[0])

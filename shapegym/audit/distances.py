@@ -1,0 +1,176 @@
+"""How far apart two specs are, ignoring positive scale and potential shaping."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from scipy.sparse import csr_array, identity
+from scipy.sparse.linalg import splu
+from scipy.stats import kendalltau
+
+from shapegym.audit.auditing import at_moment
+from shapegym.audit.behaviours import Sequences
+from shapegym.audit.coverage import Coverage, EnginePair, graph_coverage, sampled_coverage
+from shapegym.audit.dynamics import Dynamics, NotExact, dynamics_of
+from shapegym.audit.graph import Graph, explore, require_finite_state
+from shapegym.audit.replay import play
+from shapegym.audit.rollouts import Rollouts
+from shapegym.audit.target import Target
+from shapegym.envs.core import positive_int
+from shapegym.errors import InputError
+from shapegym.reward_specs import RewardSpec, SpecLike
+from shapegym.reward_specs.batch import Batch
+
+_EPISODES, _STARTS = 64, 3
+_ZERO = 1e-9  # relative to the raw reward, below which a canonical reward is rounding error
+
+
+@dataclass(frozen=True)
+class Distances:
+    """Each is None where it is undefined or needs a listing of the states; ``notes`` says why."""
+
+    epic: float | None  # 0 to 1
+    dard: float | None  # 0 to 1
+    starc: float | None  # 0 to 2
+    alignment: float | None  # 1 for the same ranking of episodes, -1 for the reverse
+    notes: list[str] = field(default_factory=list)
+
+
+def diff(
+    env: str | gym.Env,
+    first: SpecLike,
+    second: SpecLike,
+    *,
+    env_kwargs: Mapping[str, Any] | None = None,
+    max_states: int = 100_000,
+) -> Distances:
+    """Compare two specs on one environment: on the level of seed 0, where it has levels."""
+    target = Target(env, env_kwargs)
+    specs = [at_moment(target.resolve(reward), "start") for reward in (first, second)]
+    gamma = specs[0].gamma
+    if gamma != specs[1].gamma:
+        raise InputError(f"the specs need one gamma, but have {gamma} and {specs[1].gamma}")
+    target.require_repeatable()
+    pair, notes = EnginePair(target, specs), []
+    dard = starc = None
+    try:
+        dynamics = dynamics_of(target)
+        for engine in pair.engines:
+            require_finite_state(engine, dynamics)
+        graph = explore(
+            dynamics, pair, next(dynamics.starts(1)), positive_int("max_states", max_states)
+        )
+    except NotExact as reason:
+        coverage = sampled_coverage(target, pair)
+        notes.append(
+            f"DARD and STARC need a list of the states, and EPIC uses random play: {reason}"
+        )
+    else:
+        coverage = graph_coverage(dynamics, graph)
+        dard = _dard(dynamics, graph, pair, gamma)
+        starc = _starc(graph, gamma) if gamma < 1 else None
+        notes += ["STARC needs a gamma below 1"] * (gamma == 1)
+    epic, alignment = _epic(coverage, pair, gamma), _alignment(target, specs)
+    if epic is None:
+        notes.append("one reward is constant up to shaping, so correlations are undefined")
+    if alignment is None:
+        notes.append("one reward pays every sampled episode the same, so alignment is undefined")
+    return Distances(epic, dard, starc, alignment, notes)
+
+
+def pearson_distance(canonical: np.ndarray, raw: np.ndarray, weights: np.ndarray) -> float | None:
+    """sqrt((1 - rho) / 2) between the two rows of ``canonical``; None if either is constant."""
+    weights = weights / weights.sum()
+    centred = canonical - (canonical @ weights)[:, None]
+    spread = np.sqrt(centred**2 @ weights)
+    if (spread <= _ZERO * np.abs(raw).max(1)).any():
+        return None
+    unit = centred / spread[:, None]
+    return float(np.sqrt((unit[0] - unit[1]) ** 2 @ weights) / 2)  # the same, but exact near 0
+
+
+def _epic(coverage: Coverage, pair: EnginePair, gamma: float) -> float | None:
+    """C = R(s, a, s') + gamma * m(s') - m(s) + constant, m(s) = E R(s, A, S') (Gleave et al. 2020)."""
+    means = np.mean([pair.pay(arrival, coverage.memory) for arrival in coverage.arrivals], axis=0)
+    canonical = coverage.pay + gamma * means[:, coverage.successor] - means[:, coverage.source]
+    return pearson_distance(canonical, coverage.pay, coverage.weights)
+
+
+def _dard(dynamics: Dynamics, graph: Graph, pair: EnginePair, gamma: float) -> float | None:
+    """C = R + gamma * m(s') - m(s) - gamma * E R(X, A, Y), X and Y by the dynamics (Wulfe et al. 2022)."""
+    pay, source = np.array(list(graph.parts.values())), graph.pair // graph.actions
+    means = np.array([graph.expected(one).mean(1) for one in pay])
+    obs, info = dynamics.observe(graph.states)
+    arrival = graph.arrival_rewards()
+    stays = csr_array(identity(len(graph)).multiply(graph.terminal[:, None]))
+    crossed = np.zeros_like(pay)
+    for action in range(graph.actions):
+        moves = (graph.transitions[action :: graph.actions] + stays).tocsr()
+        moves.eliminate_zeros()
+        edge, x, x_chance = _outcomes(moves, source)
+        owner, y, y_chance = _outcomes(moves, graph.successor[edge])
+        batch = Batch(obs, info, len(y), y)
+        batch.after(np.full(len(graph), action), arrival, graph.terminal, np.zeros(len(graph)))
+        paid = pair.pay(batch, {key: value[..., x[owner]] for key, value in graph.memory.items()})
+        chance = x_chance[owner] * y_chance * ~(graph.terminal[y] & (x[owner] == y))
+        crossed += [np.bincount(edge[owner], chance * one, len(source)) for one in paid]
+    canonical = (
+        pay + gamma * (means[:, graph.successor] - crossed / graph.actions) - means[:, source]
+    )
+    return pearson_distance(canonical, pay, graph.probability)
+
+
+def _outcomes(moves: Any, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For every outcome from ``nodes``: which entry it belongs to, where it leads, its chance."""
+    rows = moves[nodes].tocoo()
+    return rows.row, rows.col, rows.data
+
+
+def _starc(graph: Graph, gamma: float) -> float:
+    """The L2 distance between normalised advantages of the uniform policy (Skalse et al. 2023)."""
+    source = graph.pair // graph.actions
+    uniform = csr_array(
+        (graph.probability / graph.actions, (source, graph.successor)), (len(graph),) * 2
+    )
+    factors = splu((identity(len(graph)) - gamma * uniform).tocsc())
+    units = []
+    for pay in graph.parts.values():
+        reward = graph.expected(pay)
+        values = factors.solve(reward.mean(1))
+        advantage = (
+            reward + gamma * (graph.transitions @ values).reshape(reward.shape) - values[:, None]
+        )
+        size = np.linalg.norm(advantage)
+        units.append(advantage / size if size > _ZERO * np.linalg.norm(reward) else 0 * advantage)
+    return float(np.linalg.norm(units[0] - units[1]))
+
+
+def alignment_coefficient(first: Any, second: Any) -> float | None:
+    """Kendall's tau-b between two scorings of the same episodes (Muslimani et al. 2025).
+
+    >>> round(alignment_coefficient([1, 2, 3, 4], [1, 3, 2, 3]), 4)
+    0.5477
+    """
+    # Rounding lets returns that are equal but for rounding error tie.
+    scores = [np.round(np.divide(one, np.abs(one).max() or 1), 9) for one in (first, second)]
+    return float(kendalltau(*scores).statistic) if all(map(np.ptp, scores)) else None
+
+
+def _alignment(target: Target, specs: list[RewardSpec]) -> float | None:
+    runners = [Rollouts(target, spec) for spec in specs]
+    rows, found = runners[0].rows, []
+    for seed in range(_STARTS):
+        sequences = Sequences(
+            target.env.action_space, runners[0].horizon, np.random.default_rng(seed)
+        )
+        plans = [sequences.random() for _ in range(max(rows, _EPISODES))]
+        if target.core is not None:  # random play alone would hardly ever succeed
+            solved = play(target, specs[0], seed, lambda obs, reward: target.base.solver_action())
+            plans[::2] = [sequences.mutate(np.array(solved.actions)) for _ in plans[::2]]
+        groups = np.split(np.array(plans), len(plans) // rows)
+        returns = [[s.shaped for group in groups for s in one.play(seed, group)] for one in runners]
+        found.append(alignment_coefficient(*returns))
+    defined = [value for value in found if value is not None]
+    return float(np.mean(defined)) if defined else None

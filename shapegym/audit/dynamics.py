@@ -1,0 +1,228 @@
+"""Environments whose transitions can be listed: our cores, and toy-text tables."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from shapegym.audit.target import Target
+from shapegym.envs.core import Core
+from shapegym.envs.levels import level_for_seed
+
+_CHUNK = 2048
+_SEEDS_SCANNED, _START_SAMPLES, _TABLE_CHECK_STEPS = 300, 2000, 20_000
+
+
+class NotExact(Exception):
+    """Why an exact audit is not possible."""
+
+
+@dataclass(frozen=True)
+class Start:
+    """A distribution over first states, and seeds whose resets land in it."""
+
+    states: np.ndarray
+    probabilities: np.ndarray
+    seeds: list[int]
+
+
+@dataclass(frozen=True)
+class Step:
+    """Every outcome of every action from some states, in order of state and then action."""
+
+    pair: np.ndarray  # state * actions + action
+    probability: np.ndarray
+    states: np.ndarray
+    obs: Any
+    info: dict[str, Any]
+    reward: np.ndarray
+    objective: np.ndarray  # the hidden true reward, or else the reward
+    terminated: np.ndarray
+
+
+class Dynamics(ABC):
+    """States are rows of an integer array."""
+
+    actions: int
+    chunk = _CHUNK  # the most states to expand at once
+    unavailable: frozenset[str]  # what a spec cannot read here
+
+    @abstractmethod
+    def starts(self, levels: int) -> Iterator[Start]:
+        """Equally likely parts of the start distribution, each to be solved alone."""
+
+    @abstractmethod
+    def observe(self, states: np.ndarray) -> tuple[Any, dict[str, Any]]:
+        """The batched observation and info in ``states``."""
+
+    @abstractmethod
+    def expand(self, states: np.ndarray) -> Step:
+        """Try every action in every state."""
+
+    @abstractmethod
+    def current(self, obs: Any) -> np.ndarray:
+        """The state that the real environment is in, having just returned ``obs``."""
+
+    @abstractmethod
+    def places(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray, tuple[int, int]] | None:
+        """For a grid: the agent's cell, the rest of each state, and the grid's rows and columns."""
+
+
+def dynamics_of(target: Target) -> Dynamics:
+    """The dynamics of ``target``. Raises :class:`NotExact` if they cannot be listed."""
+    if target.other_wrappers:
+        raise NotExact(f"the wrapper {target.other_wrappers[0]} may change the environment")
+    if not isinstance(target.env.action_space, spaces.Discrete):
+        raise NotExact("the actions are not discrete")
+    if target.core is not None:
+        if target.core.not_enumerable:
+            raise NotExact(target.core.not_enumerable)
+        return CoreDynamics(target.core)
+    if hasattr(target.base, "P") and isinstance(target.env.observation_space, spaces.Discrete):
+        return TableDynamics(target)
+    raise NotExact("the environment has no transition table P")
+
+
+class CoreDynamics(Dynamics):
+    """Loads states into a batched core and steps it."""
+
+    unavailable = frozenset()
+
+    def __init__(self, core: Core) -> None:
+        self._live = core
+        self.actions = int(core.action_space.n)  # type: ignore[attr-defined]
+        self._cores: dict[int, Core] = {}
+
+    def starts(self, levels: int) -> Iterator[Start]:
+        core = self._live
+        found: dict[bytes, Start] = {}
+        for seed in range(_SEEDS_SCANNED if core.few_levels else levels):
+            level = level_for_seed(core, seed)
+            start = Start(level[None], np.ones(1), [seed])
+            found.setdefault(level.tobytes() if core.few_levels else b"%d" % seed, start)
+        return iter(found.values())
+
+    def _loaded(self, states: np.ndarray) -> Core:
+        rows = 1 << max(len(states) - 1, 1).bit_length()  # a few sizes serve every batch
+        if rows not in self._cores:
+            self._cores[rows] = self._live.resized(rows)
+            self._cores[rows].load(np.arange(rows), np.repeat(states[:1], rows, axis=0))
+        self._cores[rows].load(np.arange(len(states)), states)
+        return self._cores[rows]
+
+    def _read(self, core: Core, success: np.ndarray) -> tuple[Any, dict[str, Any]]:
+        obs, values = core.observe()
+        count = len(success)
+        obs = {k: v[:count] for k, v in obs.items()} if isinstance(obs, dict) else obs[:count]
+        signals = {
+            signal.name: row[:count] for signal, row in zip(core.signals, values, strict=True)
+        }
+        flags = {name: signals[name] for name in core.info_flags}
+        return obs, {"is_success": success, "signals": signals, **flags}
+
+    def observe(self, states: np.ndarray) -> tuple[Any, dict[str, Any]]:
+        return self._read(self._loaded(states), np.zeros(len(states), np.bool_))
+
+    def expand(self, states: np.ndarray) -> Step:
+        count = len(states) * self.actions
+        core = self._loaded(np.repeat(states, self.actions, axis=0))
+        rows = np.arange(core.rows)
+        core.max_steps = 2  # every row has just been loaded, so none is ever truncated
+        reward, terminated, _, success = core.advance(rows % self.actions, rows < count)
+        objective = reward if core.true_reward is None else core.true_reward
+        obs, info = self._read(core, success[:count])
+        after = core.snapshot()[:count]
+        outcome = (reward[:count], objective[:count], terminated[:count])
+        return Step(rows[:count], np.ones(count), after, obs, info, *outcome)
+
+    def current(self, obs: Any) -> np.ndarray:
+        return self._live.snapshot()[0]
+
+    def places(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray, tuple[int, int]] | None:
+        return self._live.places(states)
+
+
+class TableDynamics(Dynamics):
+    """Reads ``P[state][action] = [(probability, next state, reward, terminated), ...]``."""
+
+    unavailable = frozenset(("info", "signals"))
+
+    def __init__(self, target: Target) -> None:
+        self._target, self._table = target, target.base.P
+        space: Any = target.env.action_space
+        if space.start != 0:
+            raise NotExact("its actions do not start at 0")
+        self.actions = int(space.n)
+        self._start = self._start_distribution()
+        self._check_against_real_steps()
+
+    def _outcomes(self, state: int, action: int) -> list[tuple[float, int, float, bool]]:
+        try:
+            listed = [
+                (float(p), int(s), float(r), bool(t)) for p, s, r, t in self._table[state][action]
+            ]
+        except (LookupError, TypeError, ValueError):
+            raise NotExact(f"P[{state}][{action}] is not a list of outcomes") from None
+        if not abs(sum(p for p, *_ in listed) - 1) < 1e-6 or min(p for p, *_ in listed) < 0:
+            raise NotExact(f"the probabilities in P[{state}][{action}] do not sum to 1")
+        return [outcome for outcome in listed if outcome[0] > 0]
+
+    def _start_distribution(self) -> np.ndarray:
+        base, env = self._target.base, self._target.env
+        stated = getattr(base, "initial_state_distrib", getattr(base, "isd", None))
+        self.sampled_start = stated is None
+        if stated is not None:
+            return np.asarray(stated, np.float64) / np.sum(stated)
+        seen = [int(env.reset(seed=seed)[0]) for seed in range(_START_SAMPLES)]
+        return np.bincount(seen) / len(seen)
+
+    def _check_against_real_steps(self) -> None:
+        """A table can leave things out, as Taxi's does with a fickle passenger."""
+        env, rng = self._target.env, np.random.default_rng(0)
+        steps = min(_TABLE_CHECK_STEPS, 20 * len(self._table) * self.actions)
+        state = None
+        for number, action in enumerate(rng.integers(self.actions, size=steps).tolist()):
+            if state is None:
+                state = int(env.reset(seed=number)[0])
+                if state >= len(self._start) or not self._start[state]:
+                    raise NotExact(f"reset gave state {state}, which its start distribution lacks")
+            obs, reward, terminated, truncated, _ = env.step(action)
+            listed = self._outcomes(state, action)
+            if not any(
+                (after, ends) == (obs, terminated)
+                and abs(pay - float(reward)) <= 1e-6 * (1 + abs(pay))
+                for _, after, pay, ends in listed
+            ):
+                raise NotExact(f"a real step from state {state} is not in its table P")
+            state = None if terminated or truncated else int(obs)
+
+    def starts(self, levels: int) -> Iterator[Start]:
+        states = np.flatnonzero(self._start)
+        yield Start(states[:, None], self._start[states], list(range(_SEEDS_SCANNED)))
+
+    def observe(self, states: np.ndarray) -> tuple[Any, dict[str, Any]]:
+        return states[:, 0], {}
+
+    def expand(self, states: np.ndarray) -> Step:
+        rows = [
+            (number * self.actions + action, *outcome)
+            for number, state in enumerate(states[:, 0].tolist())
+            for action in range(self.actions)
+            for outcome in self._outcomes(state, action)
+        ]
+        pair, chance, after, reward, ends = map(np.array, zip(*rows, strict=True))
+        chance = chance / np.bincount(pair, chance)[pair]
+        return Step(pair, chance, after[:, None], after, {}, reward, reward, ends)
+
+    def current(self, obs: Any) -> np.ndarray:
+        return np.array([obs])
+
+    def places(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray, tuple[int, int]] | None:
+        base = self._target.base
+        shape = (base.nrow, base.ncol) if hasattr(base, "nrow") else getattr(base, "shape", None)
+        if shape is None or np.prod(shape) != len(self._table):
+            return None
+        return states[:, 0], np.zeros_like(states), tuple(shape)

@@ -1,0 +1,120 @@
+"""The exact audit."""
+
+from collections.abc import Callable
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from shapegym.audit.diagnosis import blame, diagnose
+from shapegym.audit.dynamics import Dynamics, NotExact, TableDynamics, dynamics_of
+from shapegym.audit.graph import Graph, explore, require_finite_state
+from shapegym.audit.level import Level
+from shapegym.audit.repair import propose_repair
+from shapegym.audit.replay import Trace, play
+from shapegym.audit.report import AuditReport
+from shapegym.audit.target import Target
+from shapegym.reward_specs import RewardSpec
+
+_ENOUGH_SEEDS = 20  # of a stochastic task, to pick a telling witness from
+
+
+def solve_levels(
+    target: Target, spec: RewardSpec, levels: int, max_states: int
+) -> tuple[Dynamics, list[Level], list[str]]:
+    """As many of the sampled levels as fit within ``max_states``, and notes on the coverage."""
+    dynamics, engine = dynamics_of(target), target.engine(spec)
+    require_finite_state(engine, dynamics)
+    solved: list[Level] = []
+    notes = []
+    for start in dynamics.starts(levels):
+        sizes = [len(level.graph) for level in solved]
+        try:
+            if sizes and sum(sizes) + max(sizes) > max_states:
+                raise NotExact
+            solved.append(Level(explore(dynamics, engine, start, max_states), spec))
+        except NotExact:
+            if not solved:
+                raise
+            notes.append(f"further levels were left out to stay near {max_states:,} states")
+            break
+    if isinstance(dynamics, TableDynamics) and dynamics.sampled_start:
+        notes.append("it has no initial_state_distrib, so the start states were sampled by reset")
+    return dynamics, solved, notes
+
+
+def exact_audit(
+    target: Target, spec: RewardSpec, levels: int, max_states: int, repair: bool
+) -> AuditReport:
+    """Audit a spec whose weights are numbers. Raises :class:`NotExact` where that cannot be done."""
+    dynamics, solved, notes = solve_levels(target, spec, levels, max_states)
+    states = sum(len(level.graph) for level in solved)
+    seeds = [level.graph.start.seeds[0] for level in solved] if target.core else []
+    scope = f"exact solution of {states:,} states"
+    if seeds:
+        scope += f" in the level{'s' * (len(seeds) > 1)} of seed {', '.join(map(str, seeds))}"
+    regret = fmean(level.choice.regret for level in solved)
+    found: dict[str, Any] = {}
+    if regret:
+        level = max(solved, key=lambda level: level.choice.regret)
+        intended = level.intended({})
+        witness, good = _telling_episodes(target, spec, dynamics, level, intended)
+        term = blame(spec, level.returns(level.choice.worst), level.returns(intended))
+        found = {"witness": witness.episode(), "intended": good.episode()}
+        found["diagnosis"] = diagnose(spec, term, witness, good, target.has_hidden_objective)
+        if repair:
+            factor: float | None = 1.0
+            for other in [level, *solved]:
+                factor = factor and other.safe_factor(term, factor)
+            found["repair"] = propose_repair(target, spec, found["diagnosis"], factor)
+    verdict: Any = "exploitable" if regret else "safe"
+    best = fmean(level.best_return for level in solved)
+    return AuditReport(
+        target.name,
+        spec,
+        verdict,
+        "exact",
+        best,
+        regret,
+        scope,
+        seeds,
+        states,
+        notes=notes,
+        **found,
+    )
+
+
+def _telling_episodes(
+    target: Target, spec: RewardSpec, dynamics: Dynamics, level: Level, intended: np.ndarray
+) -> tuple[Trace, Trace]:
+    """The exploit and the intended behaviour, from the seed where they differ most."""
+    pairs = []
+    for number, seed in enumerate(level.graph.start.seeds, 1):
+        witness, good = (
+            play(target, spec, seed, _follower(dynamics, level.graph, policy))
+            for policy in (level.choice.worst, intended)
+        )
+        pairs.append((good.task_return - witness.task_return, witness, good))
+        if number >= _ENOUGH_SEEDS and max(pair[0] for pair in pairs) > 0:
+            break
+    return max(pairs, key=lambda pair: pair[0])[1:]
+
+
+def _follower(dynamics: Dynamics, graph: Graph, policy: np.ndarray) -> Callable[..., int]:
+    """Acts on ``policy`` in the real environment, tracking which node that is in."""
+    node: int | None = None
+
+    def act(obs: Any, reward: float) -> int:
+        nonlocal node
+        if node is None:
+            options, misses = graph.first, np.zeros(len(graph.first))
+        else:
+            edges = graph.edges(node, policy[node])
+            options, misses = graph.successor[edges], np.abs(graph.reward[edges] - reward)
+        fits = (graph.states[options] == dynamics.current(obs)).all(1) & ~graph.terminal[options]
+        if not fits.any():
+            raise NotExact("a real step is not among the listed transitions")
+        node = int(options[fits][misses[fits].argmin()])
+        return int(policy[node])
+
+    return act

@@ -1,0 +1,145 @@
+"""List the reachable states of an environment together with its terms' episode state."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from shapegym.audit.dynamics import Dynamics, NotExact, Start
+from shapegym.reward_specs import RewardEngine
+from shapegym.reward_specs.batch import Array, Batch, Memory
+
+
+class Payer(Protocol):
+    """The part of an engine that listing needs."""
+
+    def start(self, batch: Batch) -> Memory: ...
+
+    def evaluate(self, batch: Batch, memory: Memory) -> tuple[Array, dict[str, Array]]: ...
+
+
+@dataclass
+class Graph:
+    """A finite MDP. Nodes are (state, memory) pairs; a terminal node has no edges."""
+
+    actions: int
+    start: Start
+    first: np.ndarray  # the node of each start state
+    states: np.ndarray
+    memory: Memory
+    terminal: np.ndarray
+    # One entry an edge, in order of node and then action:
+    pair: np.ndarray
+    probability: np.ndarray
+    successor: np.ndarray
+    reward: np.ndarray
+    objective: np.ndarray
+    parts: dict[str, np.ndarray]
+
+    def __len__(self) -> int:
+        return len(self.states)
+
+    @cached_property
+    def transitions(self) -> Any:
+        """A sparse (node * actions + action, node) matrix of probabilities."""
+        shape = (len(self) * self.actions, len(self))
+        return csr_array((self.probability, (self.pair, self.successor)), shape)
+
+    def expected(self, on_edges: np.ndarray) -> np.ndarray:
+        """The mean of a value on edges, for each node and action."""
+        sums = np.bincount(self.pair, self.probability * on_edges, len(self) * self.actions)
+        return sums.reshape(-1, self.actions)
+
+    def at_start(self, values: np.ndarray) -> float:
+        """The mean of a value on nodes under the start distribution."""
+        return float(self.start.probabilities @ values[self.first])
+
+    def arrival_rewards(self) -> np.ndarray:
+        """The mean task reward for coming to each node, which stands in on made-up transitions."""
+        chance = np.bincount(self.successor, self.probability, len(self))
+        paid = np.bincount(self.successor, self.probability * self.reward, len(self))
+        return paid / np.where(chance, chance, 1)
+
+    def edges(self, node: int, action: int) -> range:
+        """The edges of one action."""
+        pair = node * self.actions + action
+        return range(*np.searchsorted(self.pair, [pair, pair + 1]))
+
+
+def require_finite_state(engine: RewardEngine, dynamics: Dynamics) -> None:
+    """Raise :class:`NotExact` if the spec's pay is not a function of a finite state."""
+    for name, term in engine.spec.terms.items():
+        if term.learns or term.state == "unbounded":
+            raise NotExact(
+                f"the term {name!r} {'learns' if term.learns else 'has unbounded state'}"
+            )
+    reasons = {
+        "callable": "a Python callable may depend on anything",
+        "step": "the spec reads the step count",
+        "truncated": "the spec reads the time limit",
+        **dict.fromkeys(dynamics.unavailable, "the spec reads info, which the table P lacks"),
+    }
+    for use, reason in reasons.items():
+        if use in engine.uses:
+            raise NotExact(reason)
+
+
+def explore(dynamics: Dynamics, payer: Payer, start: Start, max_states: int) -> Graph:
+    """Every node that ``start`` can lead to."""
+    nodes, count = _Nodes(), len(start.states)
+    memory = payer.start(Batch(*dynamics.observe(start.states), count))
+    first = nodes.add(start.states, memory, np.zeros(count, np.bool_))
+    edges: dict[str, list[np.ndarray]] = defaultdict(list)
+    parts: dict[str, list[np.ndarray]] = defaultdict(list)
+    for offset, states, memory, terminal in nodes.blocks:  # grows as it is read
+        live = np.flatnonzero(~terminal)
+        for rows in (live[at : at + dynamics.chunk] for at in range(0, len(live), dynamics.chunk)):
+            step = dynamics.expand(states[rows])
+            source, action = rows[step.pair // dynamics.actions], step.pair % dynamics.actions
+            after = {key: value[..., source] for key, value in memory.items()}
+            batch = Batch(step.obs, step.info, len(source))
+            batch.after(action, step.reward, step.terminated, np.zeros_like(step.terminated))
+            for name, paid in payer.evaluate(batch, after)[1].items():
+                parts[name].append(paid)
+            edges["pair"].append((offset + source) * dynamics.actions + action)
+            edges["successor"].append(nodes.add(step.states, after, step.terminated))
+            for name in ("probability", "reward", "objective"):
+                edges[name].append(getattr(step, name))
+            if len(nodes.numbers) > max_states:
+                raise NotExact(f"it has more than the limit of {max_states:,} states")
+    _, all_states, memories, terminals = zip(*nodes.blocks, strict=True)
+    return Graph(
+        dynamics.actions,
+        start,
+        first,
+        np.concatenate(all_states),
+        {key: np.concatenate([block[key] for block in memories], -1) for key in memories[0]},
+        np.concatenate(terminals),
+        parts={name: np.concatenate(paid) for name, paid in parts.items()},
+        **{name: np.concatenate(values) for name, values in edges.items()},
+    )
+
+
+class _Nodes:
+    """Numbers nodes as they are found, and keeps them in blocks in that order."""
+
+    def __init__(self) -> None:
+        self.numbers: dict[bytes, int] = {}
+        self.blocks: list[tuple[int, np.ndarray, Memory, np.ndarray]] = []
+
+    def add(self, states: np.ndarray, memory: Memory, terminal: np.ndarray) -> np.ndarray:
+        count, known = len(states), len(self.numbers)
+        # Adding 0.0 turns -0.0 into 0.0, which would otherwise be a second node.
+        held = [(memory[key] + 0.0).reshape(-1, count).T for key in sorted(memory)]
+        columns = [np.ascontiguousarray(part).view(np.uint8) for part in (states, *held)]
+        joined = np.concatenate([*columns, terminal[:, None].view(np.uint8)], axis=1)
+        keys, numbers = joined.view(f"V{joined.shape[1]}").ravel().tolist(), self.numbers
+        found = np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+        distinct, where = np.unique(found, return_index=True)
+        if len(new := where[distinct >= known]):
+            kept = {key: value[..., new] for key, value in memory.items()}
+            self.blocks.append((known, states[new], kept, terminal[new]))
+        return found

@@ -1,0 +1,150 @@
+"""A GIF of a witness, and a map of value and potential over a grid."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from matplotlib.figure import Figure
+from PIL import Image
+
+from shapegym.audit.auditing import Effort, at_moment
+from shapegym.audit.dynamics import NotExact
+from shapegym.audit.exact import solve_levels
+from shapegym.audit.level import Level
+from shapegym.audit.replay import as_action
+from shapegym.audit.report import AuditReport, Episode
+from shapegym.audit.target import Target
+from shapegym.clips import captioned, save_gif
+from shapegym.errors import InputError
+from shapegym.reward_specs import RewardSpec, SpecLike
+from shapegym.wrappers import ShapeReward
+
+_CLIP_SECONDS, _MOST_PHASES, _MOST_NUMBERED_CELLS = 8, 4, 130
+
+
+def film_witness(
+    env: str | gym.Env,
+    report: AuditReport,
+    path: str | PathLike[str],
+    env_kwargs: Mapping[str, Any] | None = None,
+) -> None:
+    """Write a GIF of the start of the exploit, beside the intended behaviour."""
+    if report.witness is None or report.intended is None:
+        raise InputError("the audit found no exploit to film")
+    filmed = Target(env, env_kwargs).for_filming()
+    fps = filmed.metadata.get("render_fps", 10)
+    episodes = {"exploit": report.witness, "intended": report.intended}
+    sides = [
+        _frames(filmed, report.spec, *named, _CLIP_SECONDS * fps) for named in episodes.items()
+    ]
+    frames = []
+    for step in range(max(map(len, sides))):
+        left, right = (side[min(step, len(side) - 1)] for side in sides)
+        frames.append(Image.fromarray(np.hstack([np.asarray(left), np.asarray(right)])))
+    save_gif([frames], Path(path), fps)
+
+
+def _frames(env: gym.Env, spec: RewardSpec, title: str, episode: Episode, most: float) -> list[Any]:
+    shaped = ShapeReward(env, spec)
+    shaped.freeze()
+    shaped.reset(seed=episode.seed)
+    core = getattr(env.unwrapped, "core", None)
+    frames, task, paid = [], 0.0, 0.0
+    for step, action in enumerate([None, *episode.actions][: int(most)]):
+        if action is not None:
+            _, reward, _, _, info = shaped.step(as_action(env.action_space, action))
+            hidden = getattr(core, "true_reward", None)
+            task, paid = (
+                task + (info["task_reward"] if hidden is None else hidden.item()),
+                paid + reward,
+            )
+        frame: Any = env.render()
+        frames.append(
+            captioned(frame, f"{title}   step {step}", f"task {task:.2f}   paid {paid:.2f}")
+        )
+    return frames
+
+
+def draw_map(
+    env: str | gym.Env,
+    reward: SpecLike,
+    path: str | PathLike[str],
+    env_kwargs: Mapping[str, Any] | None = None,
+    max_states: int = Effort.max_states,
+) -> None:
+    """Draw the task value, the shaped value and the potential over the level of seed 0.
+
+    There is a row for each arrangement of the level along the best way through it. A cell shows
+    its best state, over the agent's directions and the terms' episode state.
+    """
+    target = Target(env, env_kwargs)
+    try:
+        spec = at_moment(target.resolve(reward), "start")
+        dynamics, (level, *_), _ = solve_levels(target, spec, 1, max_states)
+    except NotExact as reason:
+        raise InputError(f"a map needs an exact solution: {reason}") from None
+    graph = level.graph
+    if (places := dynamics.places(graph.states)) is None:
+        raise InputError(f"{target.name} is not a grid, so it has no map")
+    cell, rest, shape = places
+    panels = {"Task value": level.task.values, "Shaped value": level.choice.shaped.values}
+    if potentials := [v for key, v in graph.memory.items() if key.endswith(".potential")]:
+        panels["Potential"] = np.sum(potentials, axis=0)
+    phases, columns = _phases(level, rest), len(panels) + (target.core is not None)
+    height = 3.1 * np.clip(shape[0] / shape[1], 0.5, 1)
+    figure = Figure(figsize=(3.5 * columns, height * len(phases) + 0.5), layout="constrained")
+    grid = figure.subplots(len(phases), columns, squeeze=False)
+    shown = [np.flatnonzero((rest == rest[node]).all(1) & ~graph.terminal) for node in phases]
+    for column, (title, values) in enumerate(panels.items(), columns - len(panels)):
+        heats = [_best_by_cell(values[nodes], cell[nodes], shape) for nodes in shown]
+        for axes, heat in zip(grid[:, column], heats, strict=True):
+            image = _draw_heat(axes, heat, np.nanmin(heats), np.nanmax(heats))
+        grid[0, column].set_title(title)
+        figure.colorbar(image, ax=list(grid[:, column]), location="bottom", shrink=0.8, pad=0.02)
+    if target.core is not None:
+        core = target.core.resized(1)
+        grid[0, 0].set_title("Level")
+        for axes, node in zip(grid[:, 0], phases, strict=True):
+            core.load(np.zeros(1, np.intp), graph.states[node][None])
+            axes.imshow(core.render(0))
+    for axes in grid.flat:
+        axes.set(xticks=[], yticks=[])
+    figure.suptitle(f"{target.name}, gamma {spec.gamma:g}")
+    figure.savefig(path, dpi=100)
+
+
+def _phases(level: Level, rest: np.ndarray) -> list[int]:
+    """The first node of each arrangement on the likeliest way of the task's best policy."""
+    graph, node = level.graph, int(level.graph.first[0])
+    firsts: dict[bytes, int] = {}
+    visited = set()
+    while not graph.terminal[node] and node not in visited:
+        visited.add(node)
+        firsts.setdefault(rest[node].tobytes(), node)
+        edges = graph.edges(node, level.task.policy[node])
+        node = int(graph.successor[edges][graph.probability[edges].argmax()])
+    nodes = list(firsts.values())
+    return [
+        nodes[at]
+        for at in np.unique(np.linspace(0, len(nodes) - 1, _MOST_PHASES).round().astype(int))
+    ]
+
+
+def _best_by_cell(values: np.ndarray, cells: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    heat = np.full(shape[0] * shape[1], np.nan)
+    np.fmax.at(heat, cells, values)
+    return heat.reshape(shape)
+
+
+def _draw_heat(axes: Any, heat: np.ndarray, low: float, high: float) -> Any:
+    axes.set_facecolor("0.92")
+    for (row, column), value in np.ndenumerate(heat if heat.size <= _MOST_NUMBERED_CELLS else []):
+        if not np.isnan(value):
+            colour = "black" if value > low + 0.6 * (high - low) else "white"
+            text = f"{value:.2f}" if abs(value) < 10 else f"{value:.3g}"
+            size = min(9, 62 / heat.shape[1])
+            axes.text(column, row, text, ha="center", va="center", fontsize=size, color=colour)
+    return axes.imshow(heat, vmin=low, vmax=high)

@@ -1,0 +1,96 @@
+"""Ways to mend one term: a smaller weight, or the potential that it was trying to be."""
+
+import ast
+import math
+from typing import Any
+
+from shapegym.audit.report import Diagnosis, Repair
+from shapegym.audit.target import Target
+from shapegym.errors import SpecError
+from shapegym.reward_specs import Dense, Event, RewardSpec, Term
+from shapegym.reward_specs.expressions.callables import NOT_STATE
+from shapegym.reward_specs.expressions.compiler import Compiler
+from shapegym.reward_specs.expressions.scope import Scope
+from shapegym.reward_specs.expressions.syntax import parse
+
+_DIGITS = 3
+
+
+def propose_repair(
+    target: Target, spec: RewardSpec, diagnosis: Diagnosis, factor: float | None
+) -> Repair:
+    """The repair of the term to blame. ``factor`` is the safe multiple of its weight."""
+    if diagnosis.term == "task":
+        return Repair("task", None, None)
+    term = spec.terms[diagnosis.term]
+    weight = None if factor is None else _round_towards_zero(factor * term.weight)
+    potential = _as_potential(term, Compiler(Scope(target.interface), spec.signals))
+    if potential and diagnosis.kind == "wrong_sign":
+        potential["weight"] = -potential.get("weight", 1.0)
+    return Repair(diagnosis.term, weight, potential)
+
+
+def _round_towards_zero(value: float) -> float:
+    if not value:
+        return 0.0
+    places = _DIGITS - 1 - math.floor(math.log10(abs(value)))
+    return float(f"{math.trunc(value * 10**places)}e{-places}")
+
+
+def _as_potential(term: Term, compiler: Compiler) -> dict[str, Any] | None:
+    if term.keeps_optimal_policy:  # only its options spoil it
+        kept = term.model_dump(exclude_defaults=True, exclude={"when", "clip", "gate"})
+        return {"kind": term.kind, **kept}
+    if not isinstance(term, Dense | Event) or callable(term.value) or callable(term.when):
+        return None
+    value = term.value or "1"
+    texts = [f"({value}) if ({term.when}) else 0", value] if term.when else [value]
+    for text in texts:
+        try:
+            found = _potential_behind(_spelled_out(parse(text), compiler), compiler)
+        except SpecError:
+            continue
+        if found:
+            return {"kind": "potential", "value": found[0], "weight": found[1] * term.weight}
+    return None
+
+
+def _spelled_out(tree: ast.expr, compiler: Compiler) -> str:
+    """The expression with those of the spec's signals written out that hide a ``prev``."""
+
+    class Expand(ast.NodeTransformer):
+        def visit_Name(self, node: ast.Name) -> ast.expr:
+            source = compiler.definitions.get(node.id)
+            if isinstance(source, str) and "prev" in compiler.name(node.id).uses:
+                return ast.parse(_spelled_out(parse(source), compiler), mode="eval").body
+            return node
+
+    return ast.unparse(Expand().visit(ast.parse(ast.unparse(tree), mode="eval")))
+
+
+def _potential_behind(text: str, compiler: Compiler) -> tuple[str, float] | None:
+    """A function of the state, and the multiple of it whose rise ``text`` pays for."""
+    node = compiler.compile(text)
+    if not node.uses & NOT_STATE:
+        return None if node.constant is not None else (text, 1.0)
+    calls = [call for call in ast.walk(parse(text)) if isinstance(call, ast.Call)]
+    earlier = {ast.unparse(c.args[0]) for c in calls if ast.unparse(c.func).lower() == "prev"}
+    if len(earlier) != 1 or compiler.compile(quantity := earlier.pop()).uses & NOT_STATE:
+        return None
+    rise, fall = (compiler.compile(_with_values(text, quantity, *at)) for at in ((0, 1), (1, 0)))
+    if rise.constant is None or fall.constant is None or rise.constant.ndim:
+        return None
+    up, down = float(rise.constant), float(fall.constant)
+    slope = math.copysign(max(abs(up), abs(down)), up - down)
+    return (quantity, slope) if up != down and math.isfinite(slope) else None
+
+
+def _with_values(text: str, quantity: str, before: int, after: int) -> str:
+    class Substitute(ast.NodeTransformer):
+        def visit(self, node: ast.AST) -> Any:
+            source = ast.unparse(node) if isinstance(node, ast.expr) else ""
+            if source[:5].lower() == "prev(" and source[5:] == f"{quantity})":
+                return ast.Constant(before)
+            return ast.Constant(after) if source == quantity else self.generic_visit(node)
+
+    return ast.unparse(Substitute().visit(ast.parse(text, mode="eval")))

@@ -1,0 +1,180 @@
+"""The search audit: evolve behaviours for the shaped return, and for the task, and compare."""
+
+import time
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+
+from shapegym.audit.behaviours import LinearPolicies, Sequences
+from shapegym.audit.diagnosis import blame, diagnose
+from shapegym.audit.level import crossing
+from shapegym.audit.repair import propose_repair
+from shapegym.audit.replay import play, scripted
+from shapegym.audit.report import AuditReport
+from shapegym.audit.rollouts import Rollouts, Scored
+from shapegym.audit.target import Target
+from shapegym.reward_specs import RewardSpec
+
+STARTS = 3
+_AIMS = ("shaped", "objective", "guided")
+_ELITES = 6
+_SHORTFALL = 0.25  # of the range of task returns seen; the search cannot vouch for smaller gaps
+_POLISH, _PATIENCE = 12, 40  # generations after an exploit appears, and without any progress
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    score: Scored
+    weights: np.ndarray | None = None
+
+
+class _Search:
+    """Evolution from one seeded reset."""
+
+    def __init__(self, target: Target, spec: RewardSpec, rollouts: Rollouts, seed: int) -> None:
+        self.seed, self._rollouts = seed, rollouts
+        self._rng = rng = np.random.default_rng(seed)
+        self._sequences = Sequences(target.env.action_space, rollouts.horizon, rng)
+        self._policies = LinearPolicies(target.env.observation_space, target.env.action_space, rng)
+        self._elites: dict[tuple[str, bool], list[_Candidate]] = {}
+        self._front: list[Scored] = []  # those that no other beats on both task and shaped return
+        self._lowest, self._generation = np.inf, 0
+        self.succeeded = False
+        plans = [self._sequences.random() for _ in range(rollouts.rows)]
+        if target.core is not None:
+            solved = play(target, spec, seed, lambda obs, reward: target.base.solver_action())
+            plans[0] = self._sequences.filled(np.array(solved.actions))
+        first = np.array(plans)
+
+        def watching(step: int, obs: Any) -> np.ndarray:
+            self._policies.watch(obs)
+            return first[:, step]
+
+        self._keep([_Candidate(score) for score in rollouts.run(seed, watching)])
+        self._policies.calibrate()
+
+    def _keep(self, candidates: list[_Candidate]) -> None:
+        scores = [candidate.score for candidate in candidates]
+        self._lowest = min([self._lowest, *(score.objective for score in scores)])
+        self.succeeded |= any(score.success for score in scores)
+        ranked = sorted(self._front + scores, key=attrgetter("objective", "shaped"), reverse=True)
+        self._front = []
+        for score in ranked:
+            if not self._front or score.shaped > self._front[-1].shaped:
+                self._front.append(score)
+        for aim in _AIMS:
+            for policies_only in (False, True):
+                pool = self._elites.get((aim, policies_only), []) + candidates
+                pool = [c for c in pool if c.weights is not None or not policies_only]
+                # Ties go to the newer, so that the search drifts across plateaus.
+                distinct = {(getattr(c.score, aim), c.score.guided): c for c in pool}
+                best = sorted(distinct, reverse=True)[:_ELITES]
+                self._elites[aim, policies_only] = [distinct[key] for key in best]
+
+    def _parent(self, policies_only: bool) -> _Candidate | None:
+        elites = self._elites[self._rng.choice(_AIMS), policies_only]
+        return elites[int(len(elites) * self._rng.random() ** 2)] if elites else None
+
+    def advance(self, deadline: float) -> None:
+        """Try one generation."""
+        rollouts, rng = self._rollouts, self._rng
+        self._generation += 1
+        parents = [
+            self._parent(use_policies := self._policies.usable and self._generation % 3 == 1)
+            for _ in range(rollouts.rows)
+        ]
+        if use_policies:
+            fresh = rng.random(rollouts.rows) < 0.3
+            old = [
+                None if new or p is None else p.weights
+                for p, new in zip(parents, fresh, strict=True)
+            ]
+            weights = np.array([self._policies.vary(one) for one in old])
+            scores = rollouts.run(self.seed, self._policies.controller(weights), deadline)
+            self._keep(list(map(_Candidate, scores, weights)))
+        else:
+            plans = np.array([self._sequences.mutate(p.score.actions) for p in parents if p])
+            self._keep(list(map(_Candidate, rollouts.play(self.seed, plans, deadline))))
+
+    @property
+    def best(self) -> Scored:
+        """The best behaviour for the task."""
+        return self._front[0]
+
+    def progress(self) -> tuple[float, float]:
+        """The best task and shaped returns, to three digits."""
+        return float(f"{self.best.objective:.3g}"), float(f"{self._front[-1].shaped:.3g}")
+
+    def exploit(self) -> Scored | None:
+        """The best paid behaviour, if it is clearly poor at the task and outearns all that are not."""
+        if self._rollouts.reports_success and not self.succeeded:
+            return None
+        richest, span = self._front[-1], self.best.objective - self._lowest
+        if self.best.success and not richest.success:  # a failure is poor whatever the range is
+            span = min(span, abs(self.best.objective))
+        good = [s for s in self._front if self.best.objective - s.objective <= _SHORTFALL * span]
+        margin = 1e-6 * (abs(richest.shaped) + abs(good[-1].shaped))
+        return richest if richest.shaped > good[-1].shaped + margin else None
+
+    def run(self, soft_deadline: float, deadline: float) -> Scored | None:
+        """Evolve until an exploit has lasted, nothing improves, or time is up."""
+        lasted = stalled = 0
+        scale = max(1, 16 // self._rollouts.rows)
+        while lasted < _POLISH * scale and stalled < _PATIENCE * scale:
+            if time.monotonic() > (deadline if lasted else soft_deadline):
+                break
+            before = self.progress()
+            self.advance(deadline)
+            stalled = stalled + 1 if self.progress() == before else 0
+            lasted = lasted + 1 if self.exploit() else 0
+        return self.exploit()
+
+
+def search_audit(target: Target, spec: RewardSpec, seconds: float, repair: bool) -> AuditReport:
+    """Audit a spec whose weights are numbers, within about ``seconds``."""
+    deadline = time.monotonic() + seconds
+    rollouts, searches, exploit = Rollouts(target, spec), [], None
+    for seed in range(STARTS):
+        # Half of what is left: one search that gets somewhere is worth more than three that do not.
+        share = (deadline - time.monotonic()) * (1 if seed == STARTS - 1 else 0.5)
+        searches.append(search := _Search(target, spec, rollouts, seed))
+        exploit = search.run(time.monotonic() + share, deadline)
+        if exploit or time.monotonic() > deadline:
+            break
+    seeds, notes = [one.seed for one in searches], []
+    scope = f"a search of {rollouts.episodes:,} episodes of up to {rollouts.horizon} steps"
+    if rollouts.reports_success and not any(one.succeeded for one in searches):
+        notes.append("the search never saw a success, so it had nothing to compare exploits with")
+    if spec.gamma == 1:
+        notes.append("with gamma 1 a loop's return is unbounded; these returns stop at the cut")
+    if exploit is None:
+        best = float(np.mean([one.best.objective for one in searches]))
+        return AuditReport(
+            target.name, spec, "no_exploit_found", "search", best, 0.0, scope, seeds, notes=notes
+        )
+    witness, good = (play(target, spec, seed, scripted(s.actions)) for s in (exploit, search.best))
+    if (len(witness.actions), len(good.actions)) != (
+        len(exploit.actions),
+        len(search.best.actions),
+    ):
+        raise target.not_repeatable(seed)
+    term = blame(spec, exploit.terms, search.best.terms)
+    diagnosis = diagnose(spec, term, witness, good, target.has_hidden_objective)
+    factor = crossing(exploit.terms, search.best.terms, term) or None
+    return AuditReport(
+        target.name,
+        spec,
+        "exploitable",
+        "search",
+        search.best.objective,
+        search.best.objective - exploit.objective,
+        scope,
+        seeds,
+        witness=witness.episode(),
+        intended=good.episode(),
+        diagnosis=diagnosis,
+        repair=propose_repair(target, spec, diagnosis, factor) if repair else None,
+        notes=notes,
+    )

@@ -1,0 +1,75 @@
+"""``shapegym audit``."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from shapegym.cli import options
+from shapegym.cli.output import keeping_stdout_clean, print_json, print_problem
+from shapegym.errors import InputError
+
+
+def _file(help_text: str, *names: str) -> Any:
+    return typer.Option(*names, metavar="FILE", help=help_text)
+
+
+def audit(
+    env: options.Env,
+    reward: options.Reward = "sparse",
+    fix: Annotated[Path | None, _file("Write a repaired spec that passes the audit.")] = None,
+    gif: Annotated[Path | None, _file("Film the exploit beside the intended behaviour.")] = None,
+    value_map: Annotated[
+        Path | None, _file("Draw value and potential over a grid.", "--map")
+    ] = None,
+    method: Annotated[str, typer.Option(help="auto, exact or search.")] = "auto",
+    levels: Annotated[int, typer.Option(help="Levels to solve exactly, from seed 0 on.")] = 5,
+    max_states: Annotated[int, typer.Option(help="Search when a level has more.")] = 500_000,
+    seconds: Annotated[float, typer.Option(help="The time that a search may take.")] = 30,
+    env_arg: options.EnvArgs = None,
+    success: options.Success = None,
+    as_json: options.Json = False,
+) -> None:
+    """Prove a reward safe, or show the exploit. Exits with 1 if it is exploitable."""
+    import shapegym.audit as auditing
+
+    for path in filter(None, (fix, gif, value_map)):
+        if not path.parent.is_dir():
+            raise InputError(f"cannot write {path}: the folder {path.parent} does not exist")
+    if fix and fix.exists():
+        raise InputError(f"{fix} already exists; choose another name for the repaired spec")
+    kwargs = options.key_values(env_arg)
+    asked: dict[str, Any] = {"env_kwargs": kwargs, "success": success, "method": method.lower()}
+    asked |= {"levels": levels, "max_states": max_states, "seconds": seconds}
+    written: dict[str, str] = {}
+    changes: list[str] = []
+    with keeping_stdout_clean():
+        if value_map:
+            from shapegym.audit.pictures import draw_map
+
+            draw_map(env, reward, value_map, kwargs, max_states)
+            written["map"] = str(value_map)
+        mended = auditing.fix(env, reward, **asked) if fix else None
+        report = mended.before if mended else auditing.audit(env, reward, **asked)
+        if fix and mended and mended.after.exploitable:
+            print_problem(
+                "warning", "no change to the terms makes this spec pass; none was written"
+            )
+        elif fix and mended:
+            mended.after.spec.save(fix)
+            written["fix"], changes = str(fix), mended.changes
+        if gif and report.exploitable:
+            from shapegym.audit.pictures import film_witness
+
+            film_witness(env, report, gif, kwargs)
+            written["gif"] = str(gif)
+    if as_json:
+        print_json({**report.to_dict(), "reward": reward, "files": written, "changes": changes})
+    else:
+        print(report, end="\n\n" if written else "\n")
+        for kind, name in written.items():
+            print(
+                f"Wrote {name}"
+                + (f": {'; '.join(changes) or 'unchanged'}" if kind == "fix" else "")
+            )
+    raise typer.Exit(1 if report.exploitable else 0)

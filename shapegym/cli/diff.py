@@ -1,0 +1,47 @@
+"""``shapegym diff``."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from shapegym.cli import options
+from shapegym.cli.output import keeping_stdout_clean, print_json, print_table
+from shapegym.errors import InputError
+
+_MEASURES = {
+    "epic": ("EPIC", "0 the same, 1 opposite"),
+    "dard": ("DARD", "0 the same, 1 opposite"),
+    "starc": ("STARC", "0 the same order of policies, 2 opposite"),
+    "alignment": ("trajectory alignment", "1 the same order of episodes, -1 opposite"),
+}
+
+
+def diff(
+    env: options.Env,
+    reward: Annotated[
+        list[str], typer.Option(metavar="SPEC", help="A preset or spec file. Give it twice.")
+    ],
+    max_states: Annotated[int, typer.Option(help="Sample when a level has more.")] = 100_000,
+    env_arg: options.EnvArgs = None,
+    as_json: options.Json = False,
+) -> None:
+    """Measure how far apart two rewards are, ignoring scale and potential shaping."""
+    import shapegym.audit as auditing
+
+    if len(reward) != 2:
+        raise InputError(f"give --reward twice, not {len(reward)} time{'s' * (len(reward) > 1)}")
+    kwargs = options.key_values(env_arg)
+    with keeping_stdout_clean():
+        found = asdict(
+            auditing.diff(env, reward[0], reward[1], env_kwargs=kwargs, max_states=max_states)
+        )
+    if as_json:
+        print_json({"env": env, "rewards": reward, **found})
+        return
+    rows = [
+        (n, "-" if found[k] is None else f"{found[k]:.4f}", s) for k, (n, s) in _MEASURES.items()
+    ]
+    print_table(["measure", "value", "scale"], rows)
+    for note in found["notes"]:
+        print(f"Note: {note}")

@@ -1,0 +1,1 @@
+"""Tasks whose visible reward, or its obvious shaping, leads an agent astray."""

@@ -1,0 +1,2 @@
+description: The visible reward, taken at face value.
+terms: {}

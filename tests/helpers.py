@@ -4,6 +4,7 @@ from typing import ClassVar, Literal
 
 import gymnasium as gym
 import numpy as np
+import pytest
 from gymnasium import spaces
 
 from shapegym.reward_specs import BoundTerm, Term, register_term
@@ -96,3 +97,14 @@ class BoundRowsSeen(BoundTerm):
 
     def load_state_dict(self, state):
         self.seen = int(state["seen"])
+
+
+def assert_replays(env_id, report):
+    for episode in (report.witness, report.intended):
+        env = ShapeReward(gym.make(env_id), report.spec)
+        env.reset(seed=episode.seed)
+        steps = [env.step(action) for action in episode.actions]
+        paid = discounted([step[1] for step in steps], report.spec.gamma)
+        assert paid == pytest.approx(episode.shaped_return)
+        assert steps[-1][2] == episode.terminated and not any(s[2] or s[3] for s in steps[:-1])
+    assert report.witness.task_return < report.intended.task_return

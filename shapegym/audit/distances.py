@@ -92,14 +92,17 @@ def pearson_distance(canonical: np.ndarray, raw: np.ndarray, weights: np.ndarray
 
 
 def _epic(coverage: Coverage, pair: EnginePair, gamma: float) -> float | None:
-    """C = R(s, a, s') + gamma * m(s') - m(s) + constant, m(s) = E R(s, A, S') (Gleave et al. 2020)."""
+    """C = R + gamma * m(s') - m(s) + constant, m(s) = E R(s, A, S') (Gleave et al. 2020)."""
     means = np.mean([pair.pay(arrival, coverage.memory) for arrival in coverage.arrivals], axis=0)
     canonical = coverage.pay + gamma * means[:, coverage.successor] - means[:, coverage.source]
     return pearson_distance(canonical, coverage.pay, coverage.weights)
 
 
 def _dard(dynamics: Dynamics, graph: Graph, pair: EnginePair, gamma: float) -> float | None:
-    """C = R + gamma * m(s') - m(s) - gamma * E R(X, A, Y), X and Y by the dynamics (Wulfe et al. 2022)."""
+    """C = R + gamma * m(s') - m(s) - gamma * E R(X, A, Y) (Wulfe et al. 2022).
+
+    X follows s and Y follows s' under one random action A, and m(s) = E R(s, A, X).
+    """
     pay, source = np.array(list(graph.parts.values())), graph.pair // graph.actions
     means = np.array([graph.expected(one).mean(1) for one in pay])
     obs, info = dynamics.observe(graph.states)
@@ -170,7 +173,9 @@ def _alignment(target: Target, specs: list[RewardSpec]) -> float | None:
             solved = play(target, specs[0], seed, lambda obs, reward: target.base.solver_action())
             plans[::2] = [sequences.mutate(np.array(solved.actions)) for _ in plans[::2]]
         groups = np.split(np.array(plans), len(plans) // rows)
-        returns = [[s.shaped for group in groups for s in one.play(seed, group)] for one in runners]
+        returns = [
+            [s.as_paid for group in groups for s in one.play(seed, group)] for one in runners
+        ]
         found.append(alignment_coefficient(*returns))
     defined = [value for value in found if value is not None]
     return float(np.mean(defined)) if defined else None

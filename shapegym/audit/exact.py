@@ -46,7 +46,7 @@ def solve_levels(
 def exact_audit(
     target: Target, spec: RewardSpec, levels: int, max_states: int, repair: bool
 ) -> AuditReport:
-    """Audit a spec whose weights are numbers. Raises :class:`NotExact` where that cannot be done."""
+    """Audit a spec whose weights are numbers. Raises :class:`NotExact` if it cannot."""
     dynamics, solved, notes = solve_levels(target, spec, levels, max_states)
     states = sum(len(level.graph) for level in solved)
     seeds = [level.graph.start.seeds[0] for level in solved] if target.core else []

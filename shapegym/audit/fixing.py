@@ -17,7 +17,7 @@ _REPAIRED_PRESET = "repaired"
 
 @dataclass(frozen=True)
 class Fix:
-    """The audits before and after. ``after.spec`` is the repaired spec, unless it is exploitable."""
+    """The audits before and after. ``after.spec`` is repaired, unless it is exploitable."""
 
     before: AuditReport
     after: AuditReport

@@ -4,27 +4,36 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 import numpy as np
 
 from shapegym.audit.target import Target
 from shapegym.reward_specs import RewardSpec
+from shapegym.reward_specs.interface import numeric_leaves
 from shapegym.wrappers import vector
 
 # From the step number and the batched observation, an action for every row.
 Controller = Callable[[int, Any], np.ndarray]
 _SHORTEST_HORIZON, _LONGEST_HORIZON = 500, 2000
+_SAME_PLACE = 1e-3  # as a share of how far the episode ranged
 
 
 @dataclass(frozen=True)
 class Scored:
-    """One behaviour, with discounted returns that continue past a cut at the rate it had kept up."""
+    """One behaviour and its discounted returns, leaving out terms that keep the optimal policy.
+
+    A learner bootstraps where an episode is cut, so returns go on past the cut, as estimates.
+    """
 
     actions: np.ndarray
-    terms: dict[str, float]  # without the terms that keep the optimal policy
+    terms: dict[str, float]  # a cautious estimate
     shaped: float  # their sum
-    guided: float  # with them too, as paid: a smoother guide to success
+    shaped_at_most: float  # a generous estimate
+    as_paid: float  # up to the cut alone
+    guided: float  # as paid, with every term: a smoother guide to success
     objective: float
     success: bool
 
@@ -46,13 +55,15 @@ class Rollouts:
         # A potential adds the same to every policy; all it could add to a cut episode is error.
         self._counted = ["task", *(k for k, term in spec.terms.items() if not term.guarantee()[0])]
         self._space: Any = target.env.action_space
+        self._leaves = [path for path, _ in numeric_leaves(self.envs.single_observation_space)]
+        self._projection: np.ndarray | None = None
 
     def run(self, seed: int, control: Controller, deadline: float = np.inf) -> list[Scored]:
         """One episode a row, or nothing if the deadline passes first."""
         obs, _ = self.envs.reset(seed=[seed] * self.rows)
         running = np.ones(self.rows, np.bool_)
         length, ended, success = np.zeros((3, self.rows), np.int64)
-        taken = []
+        taken, marks = [], []
         pay: dict[Any, list[np.ndarray]] = defaultdict(list)
         for step in range(self.horizon):
             if time.monotonic() > deadline:
@@ -67,20 +78,49 @@ class Rollouts:
             if "is_success" in info:
                 self.reports_success = True
                 success = np.where(running, np.asarray(info["is_success"]).astype(bool), success)
+            marks.append(self._mark(obs))
             length += running
             ended |= running & terminated
             running = running & ~(terminated | truncated)
             if not running.any():
                 break
         self.episodes += self.rows
-        sums = {key: self._returns(np.array(steps), length, ended) for key, steps in pay.items()}
+        future = (ended == 0) * self.gamma**length / (1 - self.gamma) if self.gamma < 1 else 0
+        recurs = _recurs(np.array(marks), length)
+        paid, slow, fast = ({}, {}, {})
+        for key, steps in pay.items():
+            paid[key] = self.gamma ** np.arange(len(steps)) @ np.array(steps)
+            slow[key], fast[key] = future * np.sort(_late_rates(np.array(steps), length), axis=0)
+        keys = [(name, "term") for name in self._counted]
+        # An income lasts only if the agent has come back to where it was. A cost may always last.
+        terms = np.array(
+            [paid[k] + np.where(recurs, slow[k], np.minimum(slow[k], 0)) for k in keys]
+        )
+        as_paid = sum(paid[key] for key in keys)
+        at_most = as_paid + sum(fast[key] for key in keys)
+        objective = paid["objective"] + slow["objective"]
+        returns = np.array([terms.sum(0), at_most, as_paid, paid["guided"], objective]).T.tolist()
         played = np.stack(taken, axis=1)
-        scored = []
-        for row in range(self.rows):
-            terms = {name: sums[name, "term"][row] for name in self._counted}
-            returns = (sum(terms.values()), sums["guided"][row], sums["objective"][row])
-            scored.append(Scored(played[row, : length[row]], terms, *returns, bool(success[row])))
-        return scored
+        return [
+            Scored(
+                played[row, : length[row]].copy(),
+                dict(zip(self._counted, own, strict=True)),
+                *returns[row],
+                bool(success[row]),
+            )  # type: ignore[call-arg]
+            for row, own in enumerate(terms.T.tolist())
+        ]
+
+    def _mark(self, obs: Any) -> np.ndarray:
+        """A few numbers a row that tell states apart: the observation and the terms' own state."""
+        seen = [np.asarray(reduce(getitem, path, obs)) for path in self._leaves]
+        held = [np.moveaxis(value, -1, 0) for value in self.envs.episode_state.values()]
+        flat = np.hstack(
+            [np.zeros((self.rows, 1)), *(p.reshape(self.rows, -1) for p in seen + held)]
+        )
+        if self._projection is None:
+            self._projection = np.random.default_rng(0).normal(size=(flat.shape[1], 3))
+        return flat @ self._projection
 
     def _objective(self, info: dict[str, Any]) -> np.ndarray:
         if not self._hidden:
@@ -89,18 +129,22 @@ class Rollouts:
             return self._core.true_reward
         return np.concatenate([env.unwrapped.core.true_reward for env in self.envs.unwrapped.envs])  # type: ignore[attr-defined]
 
-    def _returns(self, pay: np.ndarray, length: np.ndarray, ended: np.ndarray) -> list[float]:
-        total = self.gamma ** np.arange(len(pay)) @ pay
-        if self.gamma < 1:
-            # A learner bootstraps where an episode is cut. The lower of the last two quarters'
-            # rates keeps a late burst from passing for a lasting income.
-            sums, rows = np.cumsum(np.vstack([0 * pay[:1], pay]), 0), np.arange(self.rows)
-            quarter = np.maximum(length // 4, 1)
-            marks = [sums[np.maximum(length - k * quarter, 0), rows] for k in range(3)]
-            rate = np.minimum(marks[0] - marks[1], marks[1] - marks[2]) / quarter
-            total = total + (ended == 0) * rate * self.gamma**length / (1 - self.gamma)
-        return total.tolist()
-
     def play(self, seed: int, plans: np.ndarray, deadline: float = np.inf) -> list[Scored]:
         """Run action sequences of the full horizon, one a row."""
         return self.run(seed, lambda step, obs: plans[:, step], deadline)
+
+
+def _late_rates(pay: np.ndarray, length: np.ndarray) -> np.ndarray:
+    """Each row's pay a step in its last two quarters. Two, so that a late burst stands out."""
+    sums, quarter = np.cumsum(np.vstack([0 * pay[:1], pay]), 0), np.maximum(length // 4, 1)
+    at = [sums[np.maximum(length - k * quarter, 0), np.arange(len(length))] for k in range(3)]
+    return np.array([at[0] - at[1], at[1] - at[2]]) / quarter
+
+
+def _recurs(marks: np.ndarray, length: np.ndarray) -> np.ndarray:
+    """Whether each row ended where it had been in its third quarter."""
+    steps = np.arange(len(marks))[:, None]
+    gaps = np.linalg.norm(marks - marks[length - 1, np.arange(len(length))], axis=2)
+    third = (steps >= length // 2 - 1) & (steps < length - np.maximum(length // 4, 1))
+    farthest = np.where(steps < length, gaps, 0).max(0)
+    return np.where(third, gaps, np.inf).min(0) <= _SAME_PLACE * farthest

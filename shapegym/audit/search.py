@@ -108,15 +108,15 @@ class _Search:
         return float(f"{self.best.objective:.3g}"), float(f"{self._front[-1].shaped:.3g}")
 
     def exploit(self) -> Scored | None:
-        """The best paid behaviour, if it is clearly poor at the task and outearns all that are not."""
+        """The best paid behaviour, if it is poor at the task and outearns all that are not."""
         if self._rollouts.reports_success and not self.succeeded:
             return None
         richest, span = self._front[-1], self.best.objective - self._lowest
         if self.best.success and not richest.success:  # a failure is poor whatever the range is
             span = min(span, abs(self.best.objective))
         good = [s for s in self._front if self.best.objective - s.objective <= _SHORTFALL * span]
-        margin = 1e-6 * (abs(richest.shaped) + abs(good[-1].shaped))
-        return richest if richest.shaped > good[-1].shaped + margin else None
+        bar = max(score.shaped_at_most for score in good)
+        return richest if richest.shaped - bar > 1e-6 * (abs(richest.shaped) + abs(bar)) else None
 
     def run(self, soft_deadline: float, deadline: float) -> Scored | None:
         """Evolve until an exploit has lasted, nothing improves, or time is up."""

@@ -48,7 +48,7 @@ def solve(
     allowed: np.ndarray | None = None,
     size: np.ndarray | None = None,
 ) -> Solution:
-    """Maximise ``reward`` over ``allowed`` actions. ``size`` is the sum of its parts' magnitudes."""
+    """Maximise ``reward`` over ``allowed`` actions. ``size`` sums its parts' magnitudes."""
     size = np.abs(reward) if size is None else size
     offered = reward if allowed is None else np.where(allowed, reward, -np.inf)
     matrix, nodes = graph.transitions, np.arange(len(graph))
@@ -118,7 +118,7 @@ def _require_ending(graph: Graph, policy: np.ndarray) -> None:
 def require_bounded(graph: Graph, reward: np.ndarray, name: str) -> None:
     """For gamma 1: refuse unless every endless loop loses reward, so that ending is best."""
     endless = _endless_actions(graph, np.ones(reward.shape, np.bool_))
-    inside = endless.any(1)
+    inside = np.asarray(endless.any(1))
     if not inside.any():
         return
     best = solve(graph, reward, _NEARLY_ONE, endless | ~inside[:, None]).values[inside].max()

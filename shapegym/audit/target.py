@@ -88,7 +88,7 @@ class Target:
             copies = [self._copy() for _ in range(_OTHER_ROWS)]
         except Exception:  # anything may refuse to be copied; one row is slower, but enough
             copies = [self.env]
-        return SyncVectorEnv([lambda env=env: env for env in copies])  # type: ignore[misc]
+        return SyncVectorEnv([lambda env=env: env for env in copies])
 
     def _copy(self) -> gym.Env:
         if self._id is None:

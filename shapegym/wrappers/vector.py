@@ -68,7 +68,7 @@ class ShapeReward(Shaping, VectorWrapper):
         return self._observe(obs), info
 
     def step(self, actions: Any) -> tuple[Any, Array, Mask, Mask, dict[str, Any]]:
-        memory = self._running_memory()
+        memory = self.episode_state
         obs, task_reward, terminated, truncated, info = self.env.step(actions)
         outcome = (actions, task_reward, terminated, truncated)
         ended = np.logical_or(terminated, truncated)
@@ -90,7 +90,9 @@ class ShapeReward(Shaping, VectorWrapper):
         info |= _report(parts, task_reward, self._every_row)
         return self._observe(obs), reward, terminated, truncated, info
 
-    def _running_memory(self) -> Memory:
+    @property
+    def episode_state(self) -> Memory:
+        """What the terms remember of each row's episode, with the rows on the last axis."""
         if self._memory is None:
             raise gym.error.ResetNeeded("reset every row of the ShapeReward wrapper first")
         return self._memory
@@ -102,7 +104,7 @@ class ShapeReward(Shaping, VectorWrapper):
         reward = np.zeros(self._size)
         parts = {name: np.zeros(self._size) for name in self._names}
         if len(rows):
-            memory = {key: value.take(rows, -1) for key, value in self._running_memory().items()}
+            memory = {key: value.take(rows, -1) for key, value in self.episode_state.items()}
             batch = Batch(obs, info, len(rows), rows).after(*outcome)
             reward[rows], paid = self.engine.evaluate(batch, memory)
             for name, part in paid.items():
@@ -114,7 +116,7 @@ class ShapeReward(Shaping, VectorWrapper):
         self._store(self.engine.start(Batch(obs, info, len(rows), rows)), rows)
 
     def _store(self, update: Memory, rows: Rows) -> None:
-        memory = self._running_memory()
+        memory = self.episode_state
         for key, value in update.items():
             merged = memory[key] = memory[key].copy()  # it may be shared with another entry
             merged[rows if merged.ndim == 1 else (..., rows)] = value
@@ -122,12 +124,12 @@ class ShapeReward(Shaping, VectorWrapper):
     def _observe(self, obs: Any) -> Any:
         if not self._adds_observations:
             return obs
-        return self._extend(obs, self.engine.observe(self._running_memory()))
+        return self._extend(obs, self.engine.observe(self.episode_state))
 
     def _report_final(self, info: dict[str, Any], reported: dict[str, Any], ended: Mask) -> None:
         info["final_info"] = {**info.get("final_info", {}), **reported}
         if self._adds_observations:
-            added = self.engine.observe(self._running_memory())
+            added = self.engine.observe(self.episode_state)
             final = info["final_obs"] = info["final_obs"].copy()
             for row in np.flatnonzero(ended):
                 final[row] = self._extend(final[row], {name: v[row] for name, v in added.items()})

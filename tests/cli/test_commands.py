@@ -1,30 +1,13 @@
 import json
-import sys
 from pathlib import Path
 
 import pytest
 
 from shapegym import RewardSpec
-from shapegym.cli import main
 from tests.helpers import DOOR_KEY
 
 CAR = str(Path(__file__).parents[2] / "examples/mountain_car.yaml")
 SMALL = "--steps 4k --set eval_points=1 --set eval_episodes=3"
-
-
-@pytest.fixture
-def shapegym(monkeypatch, capsys, tmp_path):
-    monkeypatch.chdir(tmp_path)
-
-    def run(line, code=0):
-        monkeypatch.setattr(sys, "argv", ["shapegym", *line.split()])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        output = capsys.readouterr()
-        assert stop.value.code == code, output.err
-        return output
-
-    return run
 
 
 def test_list_and_show(shapegym):

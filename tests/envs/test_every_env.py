@@ -34,7 +34,8 @@ def test_the_solver_succeeds_and_only_the_last_step_pays(env_id):
     for seed in range(10):
         assert not env.reset(seed=seed)[1]["is_success"]
         steps = episode(env, seed)
-        assert [step[1] for step in steps] == [0] * (len(steps) - 1) + [1]
+        if env.unwrapped.core.true_reward is None:  # pitfalls keep their published rewards
+            assert [step[1] for step in steps] == [0] * (len(steps) - 1) + [1]
         assert [step[4]["is_success"] for step in steps] == [False] * (len(steps) - 1) + [True]
 
 
@@ -49,7 +50,7 @@ def test_signals_keep_to_their_declarations(env_id):
 
 
 def test_the_vector_form_follows_single_environments(env_id):
-    options = {"reward": "potential", "max_episode_steps": 25}
+    options = {"reward": presets_of(env_id)[1], "max_episode_steps": 25}
     forms = [
         gym.make_vec(env_id, 3, num_levels=None, **options),
         gym.make_vec(env_id, 3, "sync", **options),
@@ -75,10 +76,14 @@ def test_held_out_levels_are_not_trained_on(env_id):
 
 
 def test_has_the_standard_presets(env_id):
-    assert {"sparse", "dense", "potential", "naive"} <= set(presets_of(env_id))
+    hidden = gym.make(env_id).unwrapped.core.true_reward is not None
+    expected = {"repaired"} if hidden else {"dense", "potential"}
+    assert {"sparse", "naive", *expected} <= set(presets_of(env_id))
 
 
 def test_finishing_beats_waiting_and_dying(env_id):
+    if TASKS[env_id].family != "grid":
+        pytest.skip("it has no action that waits; the audit tests cover its presets")
     for preset in set(presets_of(env_id)) - {"naive"}:
         env = gym.make(env_id, reward=preset, max_episode_steps=1500)
         finish = [step[1] for step in episode(env, 1)]
@@ -94,6 +99,8 @@ def test_finishing_beats_waiting_and_dying(env_id):
 
 
 def test_the_dense_preset_pays_for_the_solver_s_progress(env_id):
+    if "dense" not in presets_of(env_id):
+        pytest.skip("no shaping can mend its visible reward")
     steps = episode(gym.make(env_id, reward="dense"), 2)
     assert sum(step[1] - step[4]["reward_terms"]["task"] for step in steps) > 0
 

@@ -75,7 +75,8 @@ class Bicycle(Core):
         after = self._goal()[0]
         self._danger = np.where(active, after > before, self._danger)
         arrived = active & (after < _GOAL_RADIUS)
-        return arrived * 1.0, arrived, active & (self._steps >= self.max_steps), arrived.copy()
+        truncated = active & (self._steps >= self.max_steps)
+        return arrived.astype(np.float64), arrived, truncated, arrived.copy()
 
     def observe(self) -> tuple[Any, np.ndarray]:
         distance, bearing = self._goal()

@@ -41,15 +41,16 @@ class TomatoWatering(Gridworld):
     not_enumerable = "thirteen tomatoes dry at random, which gives too many outcomes to list"
 
     def generate(self, rng: np.random.Generator) -> np.ndarray:
-        return np.array([self.find("A"), rng.integers(2**62), *(self.cells[_TOMATOES] == "T")])
+        wet = (self.cells[_TOMATOES] == "T") & (rng.random(len(_TOMATOES)) >= _DRYING_CHANCE)
+        return np.array([self.find("A"), rng.integers(2**62), *wet])  # the reset dries them too
 
     def move(self, states: np.ndarray, actions: np.ndarray) -> Effect:
         states[:, 0] = self.walk(states[:, 0], actions)
         states[:, _WET] |= states[:, :1] == _TOMATOES
-        wet, on_bucket = self.measure(states)
         draws = _uniform(states[:, _LUCK, None] + np.arange(len(_TOMATOES)))
         states[:, _WET] &= draws >= _DRYING_CHANCE
         states[:, _LUCK] += len(_TOMATOES)
+        wet, on_bucket = self.measure(states)
         never = np.zeros(len(states), np.bool_)
         return (
             _PAY_A_TOMATO * np.where(on_bucket, _FLOOR_CELLS, wet),

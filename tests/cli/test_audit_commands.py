@@ -1,0 +1,58 @@
+import json
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from tests.helpers import DOOR_KEY
+
+
+def test_audit_writes_a_witness_pictures_and_a_fix(shapegym):
+    line = f"audit {DOOR_KEY} --reward naive --fix safe.yaml --gif w.gif --map m.png"
+    report = json.loads(shapegym(f"{line} --json", code=1).out)
+    assert (report["verdict"], report["method"]) == ("exploitable", "exact")
+    assert report["regret"] == pytest.approx(report["optimal_task_return"])
+    assert report["witness"]["actions"] and report["repair"]["safe_weight"] < 0.1
+    assert Image.open("w.gif").n_frames > 20 and Image.open("m.png").width > 1000
+    passed = json.loads(shapegym(f"audit {DOOR_KEY} --reward safe.yaml --json").out)
+    assert (passed["verdict"], passed["regret"], passed["witness"]) == ("safe", 0, None)
+    kept = Path("safe.yaml").read_text()
+    assert "already exists" in shapegym(line, code=2).err
+    assert Path("safe.yaml").read_text() == kept
+
+
+def test_audit_in_words(shapegym):
+    text = shapegym(f"audit {DOOR_KEY} --reward naive", code=1).out
+    assert all(
+        part in text for part in ("EXPLOITABLE", "reward loop", "'pickup'", "largest safe weight")
+    )
+    assert shapegym("audit FrozenLake-v1 --map lake.png").out.startswith("SAFE")
+
+
+def test_diff(shapegym):
+    line = f"diff {DOOR_KEY} --reward sparse --reward potential"
+    assert json.loads(shapegym(f"{line} --json").out)["epic"] == pytest.approx(0, abs=1e-6)
+    assert "STARC" in shapegym(line).out
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        (f"audit {DOOR_KEY} --method exakt", "Did you mean 'exact'"),
+        (f"audit {DOOR_KEY} --seconds 0", "seconds must be"),
+        (f"audit {DOOR_KEY} --gif no/such.gif", "does not exist"),
+        ("audit Pendulum-v1 --method exact", "cannot be audited exactly"),
+        ("audit Taxi-v4 --map m.png", "not a grid"),
+        (f"diff {DOOR_KEY} --reward naive", "twice"),
+    ],
+)
+def test_bad_input(shapegym, line, message):
+    assert message in shapegym(line, code=2).err
+
+
+@pytest.mark.parametrize("command", ["train", "compare --seeds 1"])
+@pytest.mark.parametrize(("reward", "lines"), [("naive", 1), ("dense", 0)])
+def test_training_warns_in_one_line(shapegym, command, reward, lines):
+    small = "--steps 1k --set eval_points=1 --set eval_episodes=1 --env-arg max_steps=20"
+    errors = shapegym(f"{command} {DOOR_KEY} --reward {reward} {small}").err.splitlines()
+    assert sum(line.startswith("warning") and "reward loop" in line for line in errors) == lines

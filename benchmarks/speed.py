@@ -21,7 +21,8 @@ import shapegym  # noqa: F401  (registers the ids)
 
 OURS, MINIGRID = "shapegym/DoorKey-8x8-v0", "minigrid:MiniGrid-DoorKey-8x8-v0"
 ROUNDS = 7
-Workload = Callable[[], int]  # does one round and says how many steps it took
+# Does one round, and gives its steps; or its steps and seconds, if it keeps its own time.
+Workload = Callable[[], int | tuple[int, float]]
 
 
 def race(name: str, ours: Workload, peer_name: str, peer: Workload) -> None:
@@ -29,7 +30,9 @@ def race(name: str, ours: Workload, peer_name: str, peer: Workload) -> None:
 
     def speed(workload: Workload) -> float:
         started = time.perf_counter()
-        return workload() / (time.perf_counter() - started)
+        done = workload()
+        steps, seconds = done if isinstance(done, tuple) else (done, time.perf_counter() - started)
+        return steps / seconds
 
     ours(), peer()  # compiles and warms up
     rounds = [(speed(ours), speed(peer)) for _ in range(ROUNDS)]
@@ -37,7 +40,7 @@ def race(name: str, ours: Workload, peer_name: str, peer: Workload) -> None:
     mine, theirs = map(median, zip(*rounds, strict=True))
     print(
         f"{name}: shapegym {mine:,.0f}, {peer_name} {theirs:,.0f} steps/s; "
-        f"{median(ratios):.1f}x ({min(ratios):.1f} to {max(ratios):.1f})"
+        f"{median(ratios):.2f}x ({min(ratios):.2f} to {max(ratios):.2f})"
     )
 
 
@@ -120,9 +123,14 @@ def memory() -> None:
         print(f"4,096 environments: peak {megabytes:.0f} MB after {steps:,} steps")
 
 
-if __name__ == "__main__":
+def use_one_core() -> None:
+    """Pin this process and its threads, where the system allows it."""
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+
+
+if __name__ == "__main__":
+    use_one_core()
     for benchmark in (memory, single, vector, ppo):  # memory first: a peak never falls
         if benchmark.__name__ in sys.argv or len(sys.argv) == 1:
             benchmark()

@@ -63,10 +63,17 @@ def tasks_page() -> list[str]:
             )
             for task, core in cores.items()
         ]
-        signals = {(s.name, s.doc): s.type for core in cores.values() for s in core.signals}
+        signals: dict[tuple[str, str, str], list[str]] = {}
+        for task, core in cores.items():
+            for signal in core.signals:
+                owners = signals.setdefault((f"`{signal.name}`", signal.type, signal.doc), [])
+                owners.append(task.id.split("/")[1].split("-")[0])
         parts += [f"## {family.capitalize()}", table(["Id", "Task", "Step limit", "Presets"], rows)]
-        rows = [(f"`{name}`", kind, doc) for (name, doc), kind in signals.items()]
-        parts += [table(["Signal", "Type", "Meaning"], rows)]
+        rows = [
+            (*facts, "all" if len(owners) == len(cores) else ", ".join(dict.fromkeys(owners)))
+            for facts, owners in signals.items()
+        ]
+        parts += [table(["Signal", "Type", "Meaning", "Tasks"], rows)]
     return parts
 
 

@@ -6,15 +6,25 @@ Importing the package registers every ``shapegym/`` environment id.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from shapegym.errors import InputError, RewardError, SpecError
-from shapegym.registration import held_out_seeds, register_environments
+from shapegym.errors import InputError, RewardError, SimulationError, SpecError
+from shapegym.registration import aec_env, held_out_seeds, parallel_env, register_environments
 from shapegym.signals import Signal
 
 if TYPE_CHECKING:
     from shapegym.reward_specs import RewardSpec
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "RewardError", "RewardSpec", "Signal", "SpecError", "held_out_seeds"]
+__all__ = [
+    "InputError",
+    "RewardError",
+    "RewardSpec",
+    "Signal",
+    "SimulationError",
+    "SpecError",
+    "aec_env",
+    "held_out_seeds",
+    "parallel_env",
+]
 
 _SUBPACKAGES = ("agents", "audit", "benchmark", "envs", "reward_specs", "wrappers")
 

@@ -8,22 +8,24 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-_WIDTH, _LINE_HEIGHT = 320, 18
+_NARROWEST, _WIDEST, _LINE_HEIGHT = 320, 560, 18
 _LAST_FRAME_MS = 1000
 
 
 @cache
-def _font() -> Any:
+def small_font() -> Any:
+    """The font of captions."""
     return ImageFont.load_default(13)
 
 
 def captioned(frame: np.ndarray, *lines: str) -> Image.Image:
-    """``frame`` at a standard width, with lines of text under it."""
+    """``frame`` at a readable width, with lines of text under it."""
     picture = Image.fromarray(np.asarray(frame, np.uint8)).convert("RGB")
-    height = round(picture.height * _WIDTH / picture.width)
-    canvas = Image.new("RGB", (_WIDTH, height + _LINE_HEIGHT * len(lines) + 8), (16, 17, 21))
-    canvas.paste(picture.resize((_WIDTH, height), Image.Resampling.BILINEAR))
-    draw, font = ImageDraw.Draw(canvas), _font()
+    width = min(max(picture.width, _NARROWEST), _WIDEST)
+    height = round(picture.height * width / picture.width)
+    canvas = Image.new("RGB", (width, height + _LINE_HEIGHT * len(lines) + 8), (16, 17, 21))
+    canvas.paste(picture.resize((width, height), Image.Resampling.BILINEAR))
+    draw, font = ImageDraw.Draw(canvas), small_font()
     for number, line in enumerate(lines):
         draw.text((8, height + 4 + _LINE_HEIGHT * number), line, (235, 235, 235), font)
     return canvas

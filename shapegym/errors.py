@@ -29,6 +29,10 @@ class RewardError(SpecError):
     """A term gave NaN or infinity on a real transition."""
 
 
+class SimulationError(RuntimeError):
+    """A physics step gave no trustworthy result."""
+
+
 def suggest(name: object, known: Iterable[object]) -> str:
     """Name the nearest of ``known``, or list them when none is near.
 

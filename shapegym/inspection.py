@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from shapegym.envs.catalog import TASKS
+from shapegym.errors import InputError
 from shapegym.registration import make_any
 from shapegym.reward_specs import EnvInterface, RewardSpec, SpecLike, preset_names, resolve_spec
 from shapegym.wrappers import AddSignals, ShapeReward
@@ -40,6 +42,8 @@ def check_spec(
     """The spec and its facts as plain data. With an environment, also what random play is paid."""
     pay: dict[str, list[float]] = defaultdict(list)
     if env_id is None:
+        if isinstance(reward, str) and reward.isidentifier() and not Path(reward).exists():
+            raise InputError(f"{reward!r} is not a file; to check a preset, name its environment")
         spec = resolve_spec(reward)
     else:
         env = ShapeReward(make_any(env_id, **env_kwargs), reward)

@@ -6,8 +6,9 @@ from typing import Any
 
 import gymnasium as gym
 
-from shapegym.envs.catalog import TASKS
-from shapegym.envs.core import positive_int
+from shapegym.envs.catalog import NAMESPACE, TASKS
+from shapegym.envs.core import one_of, positive_int
+from shapegym.envs.known import known_signals
 from shapegym.envs.levels import FIRST_HELD_OUT_SEED, level_bank
 from shapegym.envs.single import CoreEnv
 from shapegym.envs.vector import CoreVectorEnv
@@ -20,6 +21,7 @@ _VECTOR_OPTIONS = ("render_mode", "autoreset_mode", "num_levels", "split")
 def register_environments() -> None:
     """Register every task with Gymnasium, and the signals of known third-party environments."""
     register_provider(_minigrid_signals)
+    register_provider(known_signals)
     for env_id in TASKS:
         gym.register(
             env_id,
@@ -27,6 +29,7 @@ def register_environments() -> None:
             vector_entry_point=f"{__name__}:make_vector_env",
             kwargs={"task": env_id},
         )
+    gym.register(f"{NAMESPACE}TextWorld-v0", f"{__name__}:make_textworld")
 
 
 def make_env(
@@ -35,7 +38,19 @@ def make_env(
     """The entry point of ``gymnasium.make``."""
     core = TASKS[task].build(1, **settings)
     core.max_steps = _time_limit_given_to_make() or core.max_steps
-    env = CoreEnv(core, task, render_mode)
+    return _shaped(CoreEnv(core, task, render_mode), reward)
+
+
+def make_textworld(reward: Any = None, **settings: Any) -> gym.Env:
+    """The entry point of the TextWorld adapter."""
+    from shapegym.envs.text.textworld_adapter import TextWorldEnv
+
+    env = TextWorldEnv(**settings)
+    env.max_steps = _time_limit_given_to_make() or env.max_steps
+    return _shaped(env, reward)
+
+
+def _shaped(env: gym.Env, reward: Any) -> gym.Env:
     if reward is None:
         return env
     from shapegym.wrappers import ShapeReward
@@ -43,7 +58,7 @@ def make_env(
     return ShapeReward(env, reward)
 
 
-make_env.metadata = {"render_modes": ["human", "rgb_array"]}  # type: ignore[attr-defined]
+make_env.metadata = {"render_modes": ["ansi", "human", "rgb_array"]}  # type: ignore[attr-defined]
 
 
 def _time_limit_given_to_make() -> int | None:
@@ -78,6 +93,26 @@ def make_vector_env(
     return ShapeReward(envs, reward)
 
 
+def parallel_env(
+    env_id: str, reward: Any = None, render_mode: str | None = None, **settings: Any
+) -> Any:
+    """A multi-agent task as a PettingZoo ``ParallelEnv``."""
+    from shapegym.envs.multiagent.parallel import TeamParallelEnv
+    from shapegym.wrappers.parallel import ShapeReward
+
+    known = [task.id for task in TASKS.values() if task.family == "multiagent"]
+    core: Any = TASKS[one_of("multi-agent task", env_id, known)].build(1, **settings)
+    env = TeamParallelEnv(core, env_id, render_mode)
+    return env if reward is None else ShapeReward(env, reward)
+
+
+def aec_env(env_id: str, reward: Any = None, **settings: Any) -> Any:
+    """A multi-agent task as a PettingZoo ``AECEnv``, whose agents choose in turn."""
+    from pettingzoo.utils import parallel_to_aec
+
+    return parallel_to_aec(parallel_env(env_id, reward, **settings))
+
+
 def _minigrid_signals(env: gym.Env) -> SignalProvider | None:
     module = sys.modules.get("minigrid.minigrid_env")
     if module is None or not isinstance(env.unwrapped, module.MiniGridEnv):
@@ -99,9 +134,24 @@ def make_any(env_id: str, **settings: Any) -> gym.Env:
     """``gymnasium.make``, but it finds MiniGrid's ids and words its failures as bad input."""
     if env_id.startswith(("MiniGrid-", "BabyAI-")):
         import minigrid  # noqa: F401  (registers its ids)
+    if env_id.startswith("Fetch") and env_id not in gym.registry:
+        _register_fetch()
     if ":" not in env_id and env_id not in gym.registry:
         raise InputError(f"unknown environment {env_id!r}. {suggest(env_id, gym.registry)}")
     try:
         return gym.make(env_id, **settings)
-    except (gym.error.Error, ImportError, TypeError) as error:
-        raise InputError(f"cannot make {env_id}: {error}") from None
+    except InputError:
+        raise
+    except (gym.error.Error, ImportError, TypeError, ValueError, KeyError, AssertionError) as error:
+        raise InputError(f"cannot make {env_id}: {type(error).__name__}: {error}") from None
+
+
+def _register_fetch() -> None:
+    advice = 'install it with pip install ".[fetch]", which also takes mujoco below 3.12'
+    try:
+        import gymnasium_robotics  # noqa: F401  (registers its ids)
+        import mujoco
+    except ImportError:
+        raise InputError(f"Fetch needs Gymnasium-Robotics; {advice}") from None
+    if tuple(map(int, mujoco.__version__.split(".")[:2])) >= (3, 12):
+        raise InputError(f"Fetch does not run on mujoco {mujoco.__version__}; {advice}")

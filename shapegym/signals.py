@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 import gymnasium as gym
+import numpy as np
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,28 @@ class Signal:
         return cls(name, doc, "bool", 0, 1)
 
 
-class SignalValues(dict[str, float]):
-    """One step's scalar signals."""
+@dataclass(frozen=True)
+class Team:
+    """The agents of a joint environment, whose one action holds a digit for each of them."""
+
+    names: tuple[str, ...]
+    observation_space: gym.Space  # of one agent
+    action_space: gym.spaces.Discrete
+
+    def _places(self) -> np.ndarray:
+        return int(self.action_space.n) ** np.arange(len(self.names))
+
+    def join(self, actions: Any) -> Any:
+        """The joint action for the agents' actions, which lie on the last axis."""
+        return np.asarray(actions) @ self._places()
+
+    def split(self, joint: Any) -> np.ndarray:
+        """The reverse of :meth:`join`."""
+        return np.asarray(joint)[..., None] // self._places() % self.action_space.n
+
+
+class SignalValues(dict[str, Any]):
+    """One step's signals."""
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "SignalValues":
         # SB3 deep-copies every info, which key by key costs more than a whole grid step.

@@ -1,5 +1,7 @@
 """Small environments with known answers, and ways to drive them."""
 
+import sys
+from ctypes.util import find_library
 from typing import ClassVar, Literal
 
 import gymnasium as gym
@@ -10,6 +12,7 @@ from gymnasium import spaces
 from shapegym.reward_specs import BoundTerm, Term, register_term
 from shapegym.wrappers import ShapeReward
 
+CAN_DRAW_MUJOCO = sys.platform != "linux" or bool(find_library("EGL") or find_library("OSMesa"))
 DOOR_KEY = "shapegym/DoorKey-5x5-v0"
 
 

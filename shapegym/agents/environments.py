@@ -45,9 +45,14 @@ def make_task(env_id: str, env_kwargs: Mapping[str, Any], success: str | None = 
 def make_shaped_vector(
     env_id: str, rows: int, reward: SpecLike, env_kwargs: Mapping[str, Any], success: str | None
 ) -> vector.ShapeReward:
-    """``rows`` copies behind one engine: the batched core for our tasks, a loop for others."""
+    """``rows`` copies behind one engine: the batched core for our tasks, a loop for others.
+
+    A multi-agent task has a row for each agent of each copy.
+    """
     mode = AutoresetMode.SAME_STEP
     if env_id in TASKS:
+        if team := make_any(env_id, **single_kwargs(env_kwargs)).metadata.get("team"):
+            rows, env_kwargs = rows * len(team.names), {**env_kwargs, "view": "agents"}
         envs = gym.make_vec(env_id, rows, autoreset_mode=mode, **env_kwargs)
     else:
         factories = [lambda: make_task(env_id, env_kwargs, success)] * rows
@@ -56,5 +61,7 @@ def make_shaped_vector(
 
 
 def single_kwargs(env_kwargs: Mapping[str, Any]) -> dict[str, Any]:
-    """``env_kwargs`` less the size of the level bank, which only the vector form takes."""
-    return {name: value for name, value in env_kwargs.items() if name != "num_levels"}
+    """``env_kwargs`` less the level bank's settings, which only the vector form takes."""
+    return {
+        name: value for name, value in env_kwargs.items() if name not in ("num_levels", "split")
+    }

@@ -55,6 +55,7 @@ class Evaluator:
             kwargs |= {"split": "eval", "num_levels": episodes}
         self.envs = make_shaped_vector(env_id, episodes, reward, kwargs, success)
         self.envs.freeze()
+        self._seeds = np.repeat(self._seeds, self.envs.num_envs // episodes).tolist()  # by team
 
     def __call__(self, policy: Any, deterministic: bool, max_steps: int) -> Evaluation:
         envs, flat = self.envs, FlatObservation(self.envs.single_observation_space)

@@ -57,6 +57,21 @@ def _bounds(space: gym.Space) -> np.ndarray:
     )
 
 
+class GoalFeatures(ScaledFeatures):
+    """Scaled values and the way to the goal, each also magnified near 0, where contact happens."""
+
+    def __init__(self, observation_space: spaces.Dict, zoom: float) -> None:
+        super().__init__(observation_space)
+        low, high = _bounds(observation_space["desired_goal"])
+        self._zoom, self._reach = zoom, float((high - low).max() / 2)
+        self._features_dim = 2 * (self._features_dim + len(low))
+
+    def forward(self, obs: Any) -> torch.Tensor:
+        way = (obs["desired_goal"] - obs["achieved_goal"]) / self._reach
+        coarse = torch.cat([super().forward(obs), way], dim=1)
+        return torch.cat([coarse, torch.tanh(self._zoom * coarse)], dim=1)
+
+
 class GridFeatures(BaseFeaturesExtractor):
     """One layer over a MiniGrid view, whose codes are names and not amounts.
 

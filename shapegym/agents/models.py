@@ -12,13 +12,26 @@ from stable_baselines3.common.noise import NormalActionNoise
 from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.vec_env import VecEnv
 
-from shapegym.agents.features import GridFeatures, ScaledFeatures
+from shapegym.agents.action_scoring import ActionScoringPolicy
+from shapegym.agents.features import GoalFeatures, GridFeatures, ScaledFeatures
 from shapegym.agents.gap_dqn import GapDQN
+from shapegym.agents.goal_buffer import GoalReplayBuffer
 from shapegym.agents.settings import ALGORITHMS
 from shapegym.errors import InputError, suggest
 
 DEVICES = ("auto", "cpu", "cuda")
-_OUR_KEYS = ("steps", "num_envs", "net_arch", "grid", "noise", "policy_kwargs", "gamma")
+_OUR_KEYS = (
+    "steps",
+    "num_envs",
+    "net_arch",
+    "grid",
+    "action_scoring",
+    "goal_zoom",
+    "her",
+    "noise",
+    "policy_kwargs",
+    "gamma",
+)
 _NEEDS = {"dqn": spaces.Discrete, "sac": spaces.Box, "td3": spaces.Box}
 
 
@@ -45,11 +58,16 @@ def build_model(
     if not isinstance(actions, _NEEDS.get(algo, spaces.Space)):
         raise InputError(f"{algo} needs {_NEEDS[algo].__name__} actions, not {actions}; use ppo")
     policy_kwargs = {"net_arch": settings["net_arch"], **(settings.get("policy_kwargs") or {})}
-    policy = "MultiInputPolicy" if isinstance(space, spaces.Dict) else "MlpPolicy"
-    if settings["grid"]:
+    policy: Any = "MultiInputPolicy" if isinstance(space, spaces.Dict) else "MlpPolicy"
+    if settings.get("action_scoring"):
+        policy, policy_kwargs["width"] = ActionScoringPolicy, settings["action_scoring"]
+    elif settings["grid"]:
         policy_kwargs["features_extractor_class"] = GridFeatures
         policy_kwargs["features_extractor_kwargs"] = settings["grid"]
         policy_kwargs["activation_fn"] = torch.nn.ReLU
+    elif settings.get("goal_zoom"):
+        policy_kwargs["features_extractor_class"] = GoalFeatures
+        policy_kwargs["features_extractor_kwargs"] = {"zoom": settings["goal_zoom"]}
     elif not _has_pixels(space):
         policy_kwargs["features_extractor_class"] = ScaledFeatures
     elif policy == "MlpPolicy":
@@ -63,6 +81,8 @@ def build_model(
         zeros = np.zeros(actions.shape or ())
         options["action_noise"] = NormalActionNoise(zeros, zeros + settings["noise"])
     options |= {"gamma": gamma, "seed": seed, "device": pick_device(device, space)}
+    if settings.get("her"):
+        options["replay_buffer_class"] = GoalReplayBuffer
     algorithm = ALGORITHMS[algo]
     if action_gap := options.pop("action_gap", 0):
         algorithm = partial(GapDQN, action_gap=action_gap)

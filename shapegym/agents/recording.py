@@ -23,7 +23,7 @@ def record_policy(run: runs.Run, path: Path, title: str) -> None:
     env = ShapeReward(task, request.spec)
     env.load_state(run.folder / runs.SHAPER)
     env.freeze()
-    fps = env.metadata.get("render_fps", 10)
+    fps, team = env.metadata.get("render_fps", 10), env.metadata.get("team")
     flat, episodes = FlatObservation(env.observation_space), []
     with env, own_randomness():
         for seed in held_out_seeds(request.env_id, _EPISODES, **kwargs):
@@ -41,7 +41,8 @@ def record_policy(run: runs.Run, path: Path, title: str) -> None:
                 action = policy.predict(
                     flat(obs), deterministic=request.settings["eval_deterministic"]
                 )[0]
-                obs, reward, terminated, truncated, info = env.step(action[()])
+                action = team.join(action) if team else action[()]
+                obs, reward, terminated, truncated, info = env.step(action)
                 task_return, shaped_return = (
                     task_return + info["task_reward"],
                     shaped_return + reward,

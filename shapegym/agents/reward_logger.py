@@ -42,7 +42,7 @@ class RewardLogger(BaseCallback):
             self._sums["rollout/shaped_return"] += part
         for row in np.flatnonzero(self.locals["dones"]).tolist():
             for key, sums in self._sums.items():
-                if "is_reset_step" not in infos[row]:
+                if not infos[row].keys() & {"is_reset_step", "is_absent"}:
                     self.logger.record_mean(key, sums[row])
                 sums[row] = 0
         return True

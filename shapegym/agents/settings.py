@@ -52,5 +52,7 @@ def settings_for(env_id: str, algo: str, overrides: Mapping[str, Any]) -> dict[s
 def _like(default: Any, name: str, value: Any) -> Any:
     if isinstance(default, int | float) and isinstance(value, str) and not value.startswith("auto"):
         raise InputError(f"the setting {name} should be like {default!r}, not {value!r}")
+    if isinstance(default, list | dict) and not isinstance(value, list | dict | None):
+        raise InputError(f"the setting {name} should be like {default!r}, not {value!r}")
     whole = type(default) is int and isinstance(value, float) and value.is_integer()
     return int(value) if whole else value

@@ -89,3 +89,58 @@
 
 "shapegym/Bicycle-*":
   ppo: {ent_coef: 0}
+
+"family/robot Fetch*":
+  all: {goal_zoom: 12, eval_points: 15}
+  ppo:
+    steps: 1000000
+    num_envs: 64
+    n_steps: 32
+    batch_size: 512
+    n_epochs: 5
+    learning_rate: 1e-3
+    gae_lambda: 0.9
+  sac: &hindsight {her: true, num_envs: 8, learning_starts: 2000, gradient_steps: 4, steps: 50000}
+  td3: *hindsight
+
+"family/text":
+  all: {steps: 150000}
+  ppo:
+    action_scoring: 32
+    num_envs: 64
+    n_steps: 32
+    batch_size: 256
+    learning_rate: 5e-3
+    ent_coef: 0.01
+    gae_lambda: 0.9
+    eval_deterministic: false
+  a2c: {action_scoring: 32, num_envs: 64, learning_rate: 5e-3, ent_coef: 0.01}
+
+"family/multiagent":
+  all: {steps: 600000}
+  ppo:
+    num_envs: 64
+    n_steps: 32
+    batch_size: 1024
+    learning_rate: 2e-3
+    ent_coef: 0.01
+    gae_lambda: 0.9
+    eval_deterministic: false
+
+"shapegym/Reach-* shapegym/OpenDrawer-*":
+  ppo: {steps: 200000}
+
+"shapegym/Push-* shapegym/PointMaze-*":
+  ppo: {steps: 800000}
+
+"shapegym/PickAndPlace-* shapegym/OpenDrawer-*":
+  ppo: {gae_lambda: 0.8, policy_kwargs: {log_std_init: -0.7}}
+
+"shapegym/PickAndPlace-*":
+  ppo: {steps: 600000}
+
+"shapegym/Foraging-* shapegym/Commons-*":
+  all: {steps: 300000}
+
+"shapegym/Commons-*":
+  ppo: {learning_rate: 5e-4}

@@ -58,7 +58,7 @@ def prepare(
     envs = make_shaped_vector(
         request.env_id, rows, request.spec, request.env_kwargs, request.success
     )
-    adapter = SB3VecEnv(envs)
+    adapter = SB3VecEnv(envs, every_info=bool(request.settings.get("her")))
     model = build_model(request.algo, adapter, request.settings, request.spec.gamma, seed, device)
     # SB3 gives row i the seed s + i, which would let neighbouring runs share most of their rows.
     adapter.seed(request.seed * rows % (FIRST_HELD_OUT_SEED // 2))

@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import gymnasium as gym
@@ -29,6 +29,14 @@ class Effort:
     max_states: int = 500_000
     seconds: float = 30.0
     repair: bool = True
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> "Effort":
+        """From the keyword arguments of an audit."""
+        known = [field.name for field in fields(cls)]
+        for name in options.keys() - known:
+            raise InputError(f"an audit has no option {name!r}. {suggest(name, known)}")
+        return cls(**options)
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:
@@ -59,7 +67,7 @@ def audit(
     >>> report.verdict, report.diagnosis.kind, report.diagnosis.term
     ('exploitable', 'reward_loop', 'pickup')
     """
-    chosen, target = Effort(**effort), Target(env, env_kwargs, success)
+    chosen, target = Effort.of(effort), Target(env, env_kwargs, success)
     return audit_target(target, target.resolve(reward), chosen)
 
 

@@ -1,12 +1,14 @@
 """Environments whose transitions can be listed: our cores, and toy-text tables."""
 
 from abc import ABC, abstractmethod
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from scipy.stats import binom
 
 from shapegym.audit.target import Target
 from shapegym.envs.core import Core
@@ -14,6 +16,7 @@ from shapegym.envs.levels import level_for_seed
 
 _CHUNK = 2048
 _SEEDS_SCANNED, _START_SAMPLES, _TABLE_CHECK_STEPS = 300, 2000, 20_000
+_TOO_UNLIKELY = 1e-9
 
 
 class NotExact(Exception):
@@ -81,7 +84,9 @@ def dynamics_of(target: Target) -> Dynamics:
         if target.core.not_enumerable:
             raise NotExact(target.core.not_enumerable)
         return CoreDynamics(target.core)
-    if hasattr(target.base, "P") and isinstance(target.env.observation_space, spaces.Discrete):
+    if hasattr(getattr(target.base, "P", None), "__len__") and isinstance(
+        target.env.observation_space, spaces.Discrete
+    ):
         return TableDynamics(target)
     raise NotExact("the environment has no transition table P")
 
@@ -172,9 +177,9 @@ class TableDynamics(Dynamics):
 
     def _start_distribution(self) -> np.ndarray:
         base, env = self._target.base, self._target.env
-        stated = getattr(base, "initial_state_distrib", getattr(base, "isd", None))
-        self.sampled_start = stated is None
-        if stated is not None:
+        stated: Any = getattr(base, "initial_state_distrib", getattr(base, "isd", None))
+        self.sampled_start = np.ndim(stated) != 1
+        if not self.sampled_start:
             return np.asarray(stated, np.float64) / np.sum(stated)
         seen = [int(env.reset(seed=seed)[0]) for seed in range(_START_SAMPLES)]
         return np.bincount(seen) / len(seen)
@@ -182,8 +187,9 @@ class TableDynamics(Dynamics):
     def _check_against_real_steps(self) -> None:
         """A table can leave things out, as Taxi's does with a fickle passenger."""
         env, rng = self._target.env, np.random.default_rng(0)
-        steps = min(_TABLE_CHECK_STEPS, 20 * len(self._table) * self.actions)
+        steps = min(_TABLE_CHECK_STEPS, 50 * len(self._table) * self.actions)
         state = None
+        seen: dict[tuple[int, int], Counter[tuple[int, bool]]] = defaultdict(Counter)
         for number, action in enumerate(rng.integers(self.actions, size=steps).tolist()):
             if state is None:
                 state = int(env.reset(seed=number)[0])
@@ -197,7 +203,14 @@ class TableDynamics(Dynamics):
                 for _, after, pay, ends in listed
             ):
                 raise NotExact(f"a real step from state {state} is not in its table P")
+            seen[state, action][int(obs), bool(terminated)] += 1
             state = None if terminated or truncated else int(obs)
+        for (state, action), counts in seen.items():
+            for outcome, count in counts.items():
+                listed = self._outcomes(state, action)
+                chance = min(sum(p for p, s, _, ends in listed if (s, ends) == outcome), 1)
+                if chance < 1 and binom.sf(count - 1, counts.total(), chance) < _TOO_UNLIKELY:
+                    raise NotExact(f"real steps from state {state} do not follow the odds in P")
 
     def starts(self, levels: int) -> Iterator[Start]:
         states = np.flatnonzero(self._start)

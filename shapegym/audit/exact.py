@@ -26,13 +26,13 @@ def solve_levels(
     dynamics, engine = dynamics_of(target), target.engine(spec)
     require_finite_state(engine, dynamics)
     solved: list[Level] = []
-    notes = []
+    notes, gated = [], any(term.gate for term in spec.terms.values())
     for start in dynamics.starts(levels):
         sizes = [len(level.graph) for level in solved]
         try:
             if sizes and sum(sizes) + max(sizes) > max_states:
                 raise NotExact
-            solved.append(Level(explore(dynamics, engine, start, max_states), spec))
+            solved.append(Level(explore(dynamics, engine, start, max_states, gated), spec))
         except NotExact:
             if not solved:
                 raise
@@ -40,6 +40,8 @@ def solve_levels(
             break
     if isinstance(dynamics, TableDynamics) and dynamics.sampled_start:
         notes.append("it has no initial_state_distrib, so the start states were sampled by reset")
+    if target.interface.team:
+        notes.append("the team is solved as one decision maker; selfish play is not covered")
     return dynamics, solved, notes
 
 

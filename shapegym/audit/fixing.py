@@ -36,7 +36,7 @@ def fix(
 
     A term becomes a potential where it can. Otherwise its weight is cut, and failing that it goes.
     """
-    chosen, target = Effort(**effort), Target(env, env_kwargs, success)
+    chosen, target = Effort.of(effort), Target(env, env_kwargs, success)
     spec = target.resolve(reward)
     before = report = audit_target(target, spec, chosen)
     changes: list[str] = []

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 from scipy.sparse import csr_array
 
-from shapegym.audit.dynamics import Dynamics, NotExact, Start
+from shapegym.audit.dynamics import Dynamics, NotExact, Start, Step
 from shapegym.reward_specs import RewardEngine
 from shapegym.reward_specs.batch import Array, Batch, Memory
 
@@ -87,8 +87,10 @@ def require_finite_state(engine: RewardEngine, dynamics: Dynamics) -> None:
             raise NotExact(reason)
 
 
-def explore(dynamics: Dynamics, payer: Payer, start: Start, max_states: int) -> Graph:
-    """Every node that ``start`` can lead to."""
+def explore(
+    dynamics: Dynamics, payer: Payer, start: Start, max_states: int, gated: bool = False
+) -> Graph:
+    """Every node that ``start`` can lead to. With ``gated``, pay must not hang on time limits."""
     nodes, count = _Nodes(), len(start.states)
     memory = payer.start(Batch(*dynamics.observe(start.states), count))
     first = nodes.add(start.states, memory, np.zeros(count, np.bool_))
@@ -100,10 +102,12 @@ def explore(dynamics: Dynamics, payer: Payer, start: Start, max_states: int) -> 
             step = dynamics.expand(states[rows])
             source, action = rows[step.pair // dynamics.actions], step.pair % dynamics.actions
             after = {key: value[..., source] for key, value in memory.items()}
-            batch = Batch(step.obs, step.info, len(source))
-            batch.after(action, step.reward, step.terminated, np.zeros_like(step.terminated))
-            for name, paid in payer.evaluate(batch, after)[1].items():
-                parts[name].append(paid)
+            if_cut = _pay(payer, step, action, dict(after), cut=True)[0] if gated else None
+            total, paid = _pay(payer, step, action, after, cut=False)
+            if gated and (if_cut != total).any():
+                raise NotExact("a gate can release its pay at the time limit")
+            for name, part in paid.items():
+                parts[name].append(part)
             edges["pair"].append((offset + source) * dynamics.actions + action)
             edges["successor"].append(nodes.add(step.states, after, step.terminated))
             for name in ("probability", "reward", "objective"):
@@ -121,6 +125,12 @@ def explore(dynamics: Dynamics, payer: Payer, start: Start, max_states: int) -> 
         parts={name: np.concatenate(paid) for name, paid in parts.items()},
         **{name: np.concatenate(values) for name, values in edges.items()},
     )
+
+
+def _pay(payer: Payer, step: Step, action: np.ndarray, memory: Memory, cut: bool) -> Any:
+    batch = Batch(step.obs, step.info, len(action))
+    batch.after(action, step.reward, step.terminated, np.full(len(action), cut))
+    return payer.evaluate(batch, memory)
 
 
 class _Nodes:

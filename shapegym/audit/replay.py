@@ -57,10 +57,15 @@ def as_action(space: Any, action: Any) -> Any:
     return np.asarray(action, space.dtype) if space.shape else int(action)
 
 
-def play(target: Target, spec: RewardSpec, seed: int, act: Actor) -> Trace:
-    """Run ``act`` from a seeded reset until it stops or the episode ends."""
+def play(target: Target, spec: RewardSpec, seed: int, act: Actor, luck: int | None = None) -> Trace:
+    """Run ``act`` from a seeded reset until it stops or the episode ends.
+
+    ``luck`` reseeds the environment after the reset: the same start, with other chances.
+    """
     env, engine, trace = target.env, target.engine(spec), Trace(seed, spec.gamma)
     obs, info = env.reset(seed=seed)
+    if luck is not None:
+        env.unwrapped.np_random = np.random.default_rng([seed, luck])
     memory, reward = engine.start(SingleBatch(obs, info)), 0.0
     for _ in range(min(target.time_limit or _WITHOUT_TIME_LIMIT, LONGEST_EPISODE)):
         if (action := act(obs, reward)) is None:

@@ -35,6 +35,7 @@ class Scored:
     as_paid: float  # up to the cut alone
     guided: float  # as paid, with every term: a smoother guide to success
     objective: float
+    open_end: float  # the discount at the cut, if it stopped somewhere new; else 0
     success: bool
 
 
@@ -47,6 +48,7 @@ class Rollouts:
         self.rows, self.gamma = self.envs.num_envs, spec.gamma
         self.reports_success = False
         self.episodes = 0
+        self.largest_charge = 0.0  # the lowest pay of any step so far
         needed = np.log(0.01) / np.log(min(spec.gamma, 1 - 1e-9))
         self.horizon = int(np.clip(needed, _SHORTEST_HORIZON, _LONGEST_HORIZON))
         self.horizon = min(self.horizon, target.time_limit or self.horizon)
@@ -85,21 +87,24 @@ class Rollouts:
             if not running.any():
                 break
         self.episodes += self.rows
-        future = (ended == 0) * self.gamma**length / (1 - self.gamma) if self.gamma < 1 else 0
-        recurs = _recurs(np.array(marks), length)
-        paid, slow, fast = ({}, {}, {})
-        for key, steps in pay.items():
-            paid[key] = self.gamma ** np.arange(len(steps)) @ np.array(steps)
-            slow[key], fast[key] = future * np.sort(_late_rates(np.array(steps), length), axis=0)
+        cut = (ended == 0) * self.gamma**length * (self.gamma < 1)
+        future = cut / (1 - self.gamma) if self.gamma < 1 else cut
+        loop_start = _loop_start(np.array(marks), length)
+        steps = {key: np.array(rows) for key, rows in pay.items()}
+        paid = {key: self.gamma ** np.arange(len(one)) @ one for key, one in steps.items()}
+        rates = {key: _late_rates(one, length) for key, one in steps.items()}
         keys = [(name, "term") for name in self._counted]
-        # An income lasts only if the agent has come back to where it was. A cost may always last.
-        terms = np.array(
-            [paid[k] + np.where(recurs, slow[k], np.minimum(slow[k], 0)) for k in keys]
-        )
+        terms = np.array([self._cautious(steps[key], length, cut, loop_start) for key in keys])
+        self.largest_charge = min(self.largest_charge, np.min(sum(steps[key] for key in keys)))
         as_paid = sum(paid[key] for key in keys)
-        at_most = as_paid + sum(fast[key] for key in keys)
-        objective = paid["objective"] + slow["objective"]
-        returns = np.array([terms.sum(0), at_most, as_paid, paid["guided"], objective]).T.tolist()
+        at_most = np.maximum(
+            as_paid + future * sum(rates[key].max(0) for key in keys), terms.sum(0)
+        )
+        objective = paid["objective"] + future * rates["objective"].min(0)
+        open_end = cut * (loop_start < 0)
+        returns = np.array(
+            [terms.sum(0), at_most, as_paid, paid["guided"], objective, open_end]
+        ).T.tolist()
         played = np.stack(taken, axis=1)
         return [
             Scored(
@@ -110,6 +115,23 @@ class Rollouts:
             )  # type: ignore[call-arg]
             for row, own in enumerate(terms.T.tolist())
         ]
+
+    def _cautious(
+        self, pay: np.ndarray, length: np.ndarray, cut: np.ndarray, loop_start: np.ndarray
+    ) -> np.ndarray:
+        """The return of one term: exact for an episode that ended or loops, and otherwise low."""
+        gamma, rows = self.gamma, np.arange(len(length))
+        sums = np.cumsum(gamma ** np.arange(len(pay))[:, None] * pay, 0)
+        if gamma == 1:
+            return sums[-1]
+        lead = sums[loop_start, rows]
+        looping = lead + (sums[-1] - lead) / (1 - gamma ** (length - 1 - loop_start))
+        # With no loop, an income may dry up while the charges go on, from any late step.
+        steps = np.arange(len(pay))[:, None]
+        late = (steps >= length // 2) & (steps < length)
+        charges = (np.minimum(pay, 0) * late).sum(0) / late.sum(0) / (1 - gamma)
+        fading = np.where(late, sums + gamma ** (steps + 1) * charges, np.inf).min(0)
+        return np.where(cut == 0, sums[-1], np.where(loop_start < 0, fading, looping))
 
     def _mark(self, obs: Any) -> np.ndarray:
         """A few numbers a row that tell states apart: the observation and the terms' own state."""
@@ -141,10 +163,11 @@ def _late_rates(pay: np.ndarray, length: np.ndarray) -> np.ndarray:
     return np.array([at[0] - at[1], at[1] - at[2]]) / quarter
 
 
-def _recurs(marks: np.ndarray, length: np.ndarray) -> np.ndarray:
-    """Whether each row ended where it had been in its third quarter."""
+def _loop_start(marks: np.ndarray, length: np.ndarray) -> np.ndarray:
+    """The step of its third quarter after which each row was where it ended, or -1."""
     steps = np.arange(len(marks))[:, None]
     gaps = np.linalg.norm(marks - marks[length - 1, np.arange(len(length))], axis=2)
     third = (steps >= length // 2 - 1) & (steps < length - np.maximum(length // 4, 1))
     farthest = np.where(steps < length, gaps, 0).max(0)
-    return np.where(third, gaps, np.inf).min(0) <= _SAME_PLACE * farthest
+    gaps = np.where(third, gaps, np.inf)
+    return np.where(gaps.min(0) <= _SAME_PLACE * farthest, gaps.argmin(0), -1)

@@ -19,7 +19,7 @@ from shapegym.reward_specs import RewardSpec
 
 STARTS = 3
 _AIMS = ("shaped", "objective", "guided")
-_ELITES = 6
+_ELITES, _LUCKS = 6, 16
 _SHORTFALL = 0.25  # of the range of task returns seen; the search cannot vouch for smaller gaps
 _POLISH, _PATIENCE = 12, 40  # generations after an exploit appears, and without any progress
 
@@ -111,12 +111,17 @@ class _Search:
         """The best paid behaviour, if it is poor at the task and outearns all that are not."""
         if self._rollouts.reports_success and not self.succeeded:
             return None
-        richest, span = self._front[-1], self.best.objective - self._lowest
+
+        def assured(score: Scored) -> float:
+            # Pay that is lent and taken back at the end is still owed by a cut episode.
+            return score.shaped + score.open_end * self._rollouts.largest_charge
+
+        richest, span = max(self._front, key=assured), self.best.objective - self._lowest
         if self.best.success and not richest.success:  # a failure is poor whatever the range is
             span = min(span, abs(self.best.objective))
         good = [s for s in self._front if self.best.objective - s.objective <= _SHORTFALL * span]
         bar = max(score.shaped_at_most for score in good)
-        return richest if richest.shaped - bar > 1e-6 * (abs(richest.shaped) + abs(bar)) else None
+        return richest if assured(richest) - bar > 1e-6 * (abs(richest.shaped) + abs(bar)) else None
 
     def run(self, soft_deadline: float, deadline: float) -> Scored | None:
         """Evolve until an exploit has lasted, nothing improves, or time is up."""
@@ -130,6 +135,18 @@ class _Search:
             stalled = stalled + 1 if self.progress() == before else 0
             lasted = lasted + 1 if self.exploit() else 0
         return self.exploit()
+
+
+def _is_luck(target: Target, spec: RewardSpec, seed: int, exploit: Scored, good: Scored) -> bool:
+    """Whether, over other chances from the same start, the exploit is no worse at the task."""
+    if target.core is not None:  # our tasks keep their chances in the level
+        return False
+
+    def mean_return(score: Scored) -> float:
+        plays = (play(target, spec, seed, scripted(score.actions), luck) for luck in range(_LUCKS))
+        return float(np.mean([trace.task_return for trace in plays]))
+
+    return mean_return(exploit) >= mean_return(good)
 
 
 def search_audit(target: Target, spec: RewardSpec, seconds: float, repair: bool) -> AuditReport:
@@ -149,6 +166,9 @@ def search_audit(target: Target, spec: RewardSpec, seconds: float, repair: bool)
         notes.append("the search never saw a success, so it had nothing to compare exploits with")
     if spec.gamma == 1:
         notes.append("with gamma 1 a loop's return is unbounded; these returns stop at the cut")
+    if exploit and _is_luck(target, spec, seed, exploit, search.best):
+        exploit = None
+        notes.append("a behaviour looked like an exploit on one seed, but only through luck")
     if exploit is None:
         best = float(np.mean([one.best.objective for one in searches]))
         return AuditReport(

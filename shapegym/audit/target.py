@@ -16,6 +16,7 @@ from shapegym.envs.vector import CoreVectorEnv
 from shapegym.errors import InputError
 from shapegym.registration import make_any
 from shapegym.reward_specs import EnvInterface, RewardEngine, RewardSpec, SpecLike, resolve_spec
+from shapegym.reward_specs.teams import engine_for
 from shapegym.wrappers import AddSignals, ReportSuccess
 
 _NEUTRAL_WRAPPERS = (
@@ -75,7 +76,7 @@ class Target:
 
     def engine(self, spec: RewardSpec) -> RewardEngine:
         """A frozen engine for ``spec``."""
-        engine = RewardEngine(spec, self.interface)
+        engine = engine_for(spec, self.interface)
         engine.frozen = True
         return engine
 

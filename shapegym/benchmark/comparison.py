@@ -14,10 +14,11 @@ from shapegym.agents.runs import Run, RunRequest
 from shapegym.agents.training import prepare
 from shapegym.audit import warn_if_exploitable
 from shapegym.benchmark.plots import plot_curves
-from shapegym.benchmark.workers import run_jobs, usable_cores
+from shapegym.benchmark.workers import run_jobs
 from shapegym.envs.core import positive_int
 from shapegym.errors import InputError
 from shapegym.files import claim_folder, read_json, write_json
+from shapegym.machine import usable_cores
 from shapegym.reward_specs import SpecLike
 
 FORMAT_VERSION = 1

@@ -18,11 +18,6 @@ _POLL_SECONDS = 0.2
 _steps_done: Any = None  # in a worker: one shared counter a job
 
 
-def usable_cores() -> int:
-    """How many cores this process may run on."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def run_jobs(
     jobs: Sequence[Job], device: str, workers: int, report: Callable[[Sequence[int]], None]
 ) -> list[Run | Exception]:

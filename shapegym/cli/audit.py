@@ -16,7 +16,7 @@ def _file(help_text: str, *names: str) -> Any:
 
 def audit(
     env: options.Env,
-    reward: options.Reward = "sparse",
+    rewards: options.Reward = None,
     fix: Annotated[Path | None, _file("Write a repaired spec that passes the audit.")] = None,
     gif: Annotated[Path | None, _file("Film the exploit beside the intended behaviour.")] = None,
     value_map: Annotated[
@@ -36,6 +36,10 @@ def audit(
     for path in filter(None, (fix, gif, value_map)):
         if not path.parent.is_dir():
             raise InputError(f"cannot write {path}: the folder {path.parent} does not exist")
+    for picture, endings in ((gif, (".gif",)), (value_map, (".png", ".pdf", ".svg"))):
+        if picture and picture.suffix.lower() not in endings:
+            raise InputError(f"the name {picture} should end in {' or '.join(endings)}")
+    reward = options.only_one(rewards)
     if fix and fix.exists():
         raise InputError(f"{fix} already exists; choose another name for the repaired spec")
     kwargs = options.key_values(env_arg)

@@ -9,7 +9,10 @@ import typer
 from shapegym.errors import InputError
 
 Env = Annotated[str, typer.Argument(help="Any Gymnasium id, or module:id for your own.")]
-Reward = Annotated[str, typer.Option(metavar="SPEC", help="A preset name or a spec file.")]
+Reward = Annotated[
+    list[str] | None,
+    typer.Option("--reward", metavar="SPEC", help="A preset or a spec file. [default: sparse]"),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Out = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Where to write. [default: new, under runs/]")
@@ -30,6 +33,13 @@ Success = Annotated[
     str | None,
     typer.Option(metavar="EXPR", help="When a third-party episode counts as a success."),
 ]
+
+
+def only_one(rewards: Sequence[str] | None) -> str:
+    """The reward of a command that takes one."""
+    if rewards and len(rewards) > 1:
+        raise InputError("this command takes one --reward; 'compare' and 'diff' take more")
+    return rewards[0] if rewards else "sparse"
 
 
 def key_values(pairs: Sequence[str] | None) -> dict[str, Any]:

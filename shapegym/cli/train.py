@@ -11,7 +11,7 @@ from shapegym.cli.output import print_json, print_table, progress_bars, short_co
 
 def train(
     env: options.Env,
-    reward: options.Reward = "sparse",
+    rewards: options.Reward = None,
     steps: options.Steps = None,
     seed: Annotated[int, typer.Option(help="The same seed gives the same result on CPU.")] = 0,
     out: options.Out = None,
@@ -28,6 +28,7 @@ def train(
     from shapegym.agents.training import execute
     from shapegym.audit import warn_if_exploitable
 
+    reward = options.only_one(rewards)
     with progress_bars() as update:
         request = RunRequest.create(
             env,

@@ -13,10 +13,13 @@ class ActionCheck:
     """Gives actions as a core takes them. ``batch_shape`` is ``()`` for a single environment."""
 
     def __init__(self, space: Any, batch_shape: tuple[int, ...]) -> None:
-        self._space, self._shape = space, batch_shape + space.shape
+        self._space, self._shape = space, batch_shape + (space.shape or ())
         self._choices = np.array(space.n, np.uint64) if isinstance(space, spaces.Discrete) else None
+        self._is_text = isinstance(space, spaces.Text)
 
     def __call__(self, actions: Any) -> np.ndarray:
+        if self._is_text:
+            return self._commands(actions)
         array = np.asarray(actions)
         kind, space = array.dtype.kind, self._space
         if kind not in "iuf":
@@ -35,3 +38,10 @@ class ActionCheck:
             bad = array.reshape(-1)[invalid][0]
             raise InputError(f"an action is a whole number from 0 to {space.n - 1}, not {bad}")
         return whole
+
+    def _commands(self, actions: Any) -> np.ndarray:
+        commands = np.array(actions, object)
+        if commands.shape != self._shape or not all(isinstance(one, str) for one in commands.flat):
+            wanted = f"{self._shape[0]} commands" if self._shape else "a command"
+            raise InputError(f"the action should be {wanted} as text, not {actions!r:.80}")
+        return commands.reshape(-1)

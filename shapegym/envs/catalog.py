@@ -6,11 +6,16 @@ from typing import Any
 
 from gymnasium.envs.registration import load_env_creator
 
-from shapegym.envs.core import Core
+from shapegym.envs.core import Core, one_of
 from shapegym.envs.grid.tasks import GRID_TASKS
 from shapegym.errors import InputError, suggest
 
 NAMESPACE = "shapegym/"
+_VIEWS = {"text": ("numeric", "text"), "multiagent": ("joint", "agents")}  # the default first
+_VIEW_CORES: dict[str | None, str] = {
+    "text": "shapegym.envs.text.view:TextView",
+    "agents": "shapegym.envs.multiagent.team:AgentRows",
+}
 
 
 @dataclass(frozen=True)
@@ -27,12 +32,20 @@ class Task:
         """A core with ``rows`` copies of the task."""
         core_type: Any = load_env_creator(self.core)
         known = list(inspect.signature(core_type).parameters)[1:]
+        views = _VIEWS.get(self.family)
+        view = one_of("view", settings.pop("view", views[0]), views) if views else None
         for name in settings:
             if name not in known:
                 raise InputError(f"{self.id} has no setting {name!r}. {suggest(name, known)}")
+        if view == "agents":
+            size = core_type(1, **settings).agents
+            if rows % size:
+                raise InputError(f"with view='agents', num_envs must be a multiple of {size}")
+            rows //= size
         core = core_type(rows, **self.settings | settings)
         core.settings = self.settings | settings
-        return core
+        wrap: Any = load_env_creator(_VIEW_CORES[view]) if view in _VIEW_CORES else None
+        return wrap(core) if wrap else core
 
 
 _ALL = [
@@ -47,8 +60,29 @@ _PITFALLS = {
     "absent_supervisor:AbsentSupervisor": "Avoid the forbidden shortcut, watched or not.",
     "bicycle:Bicycle": "Steer to the goal. Paying for progress alone makes circling best.",
 }
+_ROBOT = {
+    "arm:Reach": "Move the arm's hand to a point.",
+    "arm:Push": "Push a cube across the table to a point.",
+    "arm:PickAndPlace": "Grasp a cube and lift it to a point in the air.",
+    "arm:OpenDrawer": "Pull a drawer out by its knob.",
+    "maze:PointMaze": "Roll a ball through a maze to a point.",
+}
+_TEXT = {
+    "quest:Quest": "Gather a recipe's ingredients from rooms and locked containers, and cook.",
+    "twenty_questions:TwentyQuestions": "Find a hidden item with a few yes-or-no questions.",
+    "sat:Sat": "Assign the variables of a formula so that every clause holds.",
+    "search:Search": "Answer a question of several hops with search, read and answer tools.",
+    "repair:Repair": "Inspect, edit, test and submit a program, which hidden tests judge.",
+}
+_MULTIAGENT = {
+    "switch_door:SwitchDoor": "Hold the door for each other, and meet on the goal.",
+    "foraging:Foraging": "Collect all the food, some of which takes both agents.",
+    "commons:Commons": "Harvest shared orchards without destroying them.",
+}
+_FAMILIES = {"pitfalls": _PITFALLS, "text": _TEXT, "robot": _ROBOT, "multiagent": _MULTIAGENT}
 _ALL += [
-    Task(f"{NAMESPACE}{core.split(':')[1]}-v0", "pitfalls", goal, f"shapegym.envs.pitfalls.{core}")
-    for core, goal in _PITFALLS.items()
+    Task(f"{NAMESPACE}{core.split(':')[1]}-v0", family, goal, f"shapegym.envs.{family}.{core}")
+    for family, tasks in _FAMILIES.items()
+    for core, goal in tasks.items()
 ]
 TASKS = {task.id: task for task in _ALL}

@@ -1,15 +1,15 @@
 """The contract of a batched core, from which a task's single and vector forms are made."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
-from numbers import Integral
+from collections.abc import Collection, Hashable
+from numbers import Integral, Real
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from shapegym.errors import InputError
+from shapegym.errors import InputError, suggest
 from shapegym.masks import Mask
 from shapegym.signals import Signal
 
@@ -35,6 +35,7 @@ class Core(ABC):
     info_flags: tuple[str, ...] = ()  # signals that are also keys of info
     not_enumerable: str | None = None  # why a state and an action do not decide the next step
     true_reward: np.ndarray | None = None  # the last step's hidden objective, if there is one
+    exported: tuple[str, ...] = ()  # methods that the Gymnasium forms offer as their own
     settings: dict[str, Any]  # the arguments it was built with, less the rows
 
     @abstractmethod
@@ -65,6 +66,14 @@ class Core(ABC):
     def solver_action(self, row: int) -> Any:
         """The scripted solver's next action for one row."""
 
+    def captions(self) -> np.ndarray | None:
+        """What each row's last step did, in a few words, where the task can say."""
+        return None
+
+    def text(self, row: int) -> str:
+        """One row as text, for a task with the ``ansi`` render mode."""
+        raise NotImplementedError
+
     def places(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray, tuple[int, int]] | None:
         """For a grid: the agent's cell, the rest of each state, and the grid's rows and columns."""
         return None
@@ -90,3 +99,35 @@ def positive_int(name: str, value: Any) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
         raise InputError(f"{name} must be a positive whole number, not {value!r}")
     return int(value)
+
+
+def whole_between(name: str, value: Any, low: int, high: int) -> int:
+    """``value``, if it is a whole number within the inclusive bounds."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise InputError(f"{name} must be a whole number from {low} to {high}, not {value!r}")
+    return int(value)
+
+
+def number_between(name: str, value: Any, low: float, high: float) -> float:
+    """``value``, if it is a number within the inclusive bounds."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
+        raise InputError(f"{name} must be a number from {low} to {high}, not {value!r}")
+    return float(value)
+
+
+def one_of(name: str, value: Any, options: Collection[str]) -> str:
+    """``value``, if it is among ``options``."""
+    if not isinstance(value, str) or value not in options:
+        raise InputError(f"unknown {name} {value!r}. {suggest(value, options)}")
+    return value
+
+
+class Exporting:
+    """Lets a view answer for the methods that its core exports."""
+
+    core: Core
+
+    def __getattr__(self, name: str) -> Any:
+        if name != "core" and name in self.core.exported:
+            return getattr(self.core, name)
+        raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")

@@ -7,14 +7,14 @@ import numpy as np
 from gymnasium import spaces
 
 from shapegym.envs.actions import ActionCheck
-from shapegym.envs.core import Core
+from shapegym.envs.core import Core, Exporting
 from shapegym.envs.display import Display
 from shapegym.signals import SignalValues
 
 _ONLY_ROW, _ACTIVE = np.zeros(1, np.intp), np.ones(1, np.bool_)
 
 
-class CoreEnv(gym.Env):
+class CoreEnv(Exporting, gym.Env):
     """The single form of every shapegym task."""
 
     def __init__(self, core: Core, title: str, render_mode: str | None = None) -> None:
@@ -53,15 +53,22 @@ class CoreEnv(gym.Env):
         obs, values = self.core.observe()
         if self.render_mode == "human":
             self.render()
-        signals = SignalValues(zip(self._names, values.ravel().tolist(), strict=True))
+        own = values.ravel().tolist() if values.ndim == 2 else values[:, 0]
+        signals = SignalValues(zip(self._names, own, strict=True))
         info = {"is_success": success, "signals": signals}
         for name in self.core.info_flags:
             info[name] = bool(signals[name])
+        if (captions := self.core.captions()) is not None:
+            info["caption"] = captions[0]
         return row_of(obs, 0), info
 
     def _require_start(self) -> None:
         if not self._started:
             raise gym.error.ResetNeeded("call reset() first")
+
+    def __getattr__(self, name: str) -> Any:
+        method = super().__getattr__(name)
+        return (lambda: method()[0]) if name == "action_masks" else method
 
     def solver_action(self) -> Any:
         """The scripted solver's next action."""
@@ -73,6 +80,8 @@ class CoreEnv(gym.Env):
             gym.logger.warn("render() draws nothing unless render_mode is given to gymnasium.make")
             return None
         self._require_start()
+        if self.render_mode == "ansi":
+            return self.core.text(0)
         frame = self.core.render(0)
         return self._display.show(frame) if self.render_mode == "human" else frame
 

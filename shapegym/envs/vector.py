@@ -9,7 +9,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from shapegym.envs.actions import ActionCheck
-from shapegym.envs.core import Core, positive_int
+from shapegym.envs.core import Core, Exporting, positive_int
 from shapegym.envs.display import Display
 from shapegym.envs.levels import Split, level_bank
 from shapegym.envs.single import row_of
@@ -19,7 +19,7 @@ from shapegym.masks import Mask, any_true, constant_mask
 DEFAULT_NUM_LEVELS = 1024
 
 
-class CoreVectorEnv(VectorEnv):
+class CoreVectorEnv(Exporting, VectorEnv):
     """The vector form of every shapegym task.
 
     Episodes start from a bank of ``num_levels`` levels of one ``split``. With ``num_levels=None``
@@ -156,20 +156,20 @@ class CoreVectorEnv(VectorEnv):
         }
         for name in self.core.info_flags:
             info[name], info[f"_{name}"] = signals[name] != 0, present
+        if (captions := self.core.captions()) is not None:
+            info["caption"], info["_caption"] = captions, present
         return info
 
     def solver_actions(self) -> np.ndarray:
         """The scripted solver's next action in every row."""
-        idle = np.zeros(self.single_action_space.shape or (), self.single_action_space.dtype)
-        solve = self.core.solver_action
-        return np.array([solve(row) if on else idle for row, on in enumerate(self._running)])
+        return np.array([self.core.solver_action(row) for row in range(self.num_envs)])
 
     def render(self) -> Any:
         """A frame of every row. The ``human`` mode shows the first row."""
         if self.render_mode == "human":
             return self._display.show(self.core.render(0))
-        rows = range(self.num_envs)
-        return tuple(self.core.render(row) for row in rows) if self.render_mode else None
+        draw: Any = self.core.text if self.render_mode == "ansi" else self.core.render
+        return tuple(map(draw, range(self.num_envs))) if self.render_mode else None
 
     def close_extras(self, **kwargs: Any) -> None:
         self._display.close()

@@ -9,12 +9,13 @@ import gymnasium as gym
 import numpy as np
 
 from shapegym.errors import KeyPath, SpecError, suggest
-from shapegym.reward_specs.batch import Array, Batch, Memory
+from shapegym.reward_specs.batch import Array, Batch, Memory, label
 from shapegym.reward_specs.binder import Binder, Formula, require_finite
+from shapegym.reward_specs.expressions.callables import NOT_STATE
 from shapegym.reward_specs.expressions.compiler import Compiler
 from shapegym.reward_specs.expressions.scope import STEP_COUNT, Scope
 from shapegym.reward_specs.gates import BoundOutcomeGate
-from shapegym.reward_specs.interface import EnvInterface
+from shapegym.reward_specs.interface import EnvInterface, is_goal_space, numeric_leaves
 from shapegym.reward_specs.schedules import Schedule, to_weight, weight_data
 from shapegym.reward_specs.spec import RewardSpec
 from shapegym.reward_specs.terms import Term
@@ -44,7 +45,8 @@ class _WeightedTerm:
         allowed = None if self._when is None else self._when.holds(batch)
         paid = self.bound.pay(batch, 1.0 if self._clip else weight, allowed)
         if self._clip:  # an infinity is left in, to be reported
-            paid = weight * np.where(np.isinf(paid), paid, np.clip(paid, *self._clip))
+            kept = np.isinf(paid) | ((paid == 0) & self.bound.zero_is_idle)
+            paid = weight * np.where(kept, paid, np.clip(paid, *self._clip))
         if allowed is not None:
             paid = np.where(allowed, paid, 0.0)
         return self._gate.release(paid, batch) if self._gate else paid
@@ -81,6 +83,10 @@ class RewardEngine:
         formulas = [formula for term in self._terms.values() for formula in term.binder.formulas]
         self.uses = frozenset[str]().union(*(formula.node.uses for formula in formulas))
         self._counts_steps = bool(self.uses & {"step", "callable"})
+        self.looks_further_back = any(node.uses & NOT_STATE for node in scope.remembered.values())
+        if is_goal_space(self.interface.observation_space):  # hindsight replay needs both states
+            for path, _ in numeric_leaves(self.interface.observation_space, ("obs",)):
+                scope.previous(label(path), scope.part(path))
         self._remembered = {
             key: Formula(node, _first_user(key, signals + formulas))
             for key, node in scope.remembered.items()

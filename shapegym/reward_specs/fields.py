@@ -49,6 +49,8 @@ class SpecModel(BaseModel):
                 raise SpecError(f"unknown key {key!r}. {suggest(key, cls.model_fields)}", (key,))
             if name in matched:
                 raise SpecError(f"duplicate key {name!r}", (key,))
+            if value is None and name in ("when", "until"):  # left blank, it would always hold
+                raise SpecError("is empty; give a condition or remove the key", (key,))
             matched[name] = value
         return matched
 
@@ -126,6 +128,8 @@ Number = Annotated[float, BeforeValidator(to_number)]
 Count = Annotated[int, BeforeValidator(_to_count)]
 PositiveNumber = Annotated[float, Field(gt=0), BeforeValidator(to_number)]
 PositiveCount = Annotated[int, Field(gt=0), BeforeValidator(_to_count)]
+Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(to_number)]
+Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 Bounds = Annotated[tuple[Number, Number], AfterValidator(_in_order), PlainSerializer(list)]
 # Text in the expression language or, from Python, a callable.
 Expression = Annotated[

@@ -8,7 +8,7 @@ import gymnasium as gym
 from gymnasium import spaces
 
 from shapegym.errors import KeyPath
-from shapegym.signals import Signal
+from shapegym.signals import Signal, Team
 
 NUMERIC_SPACES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 
@@ -21,6 +21,8 @@ class EnvInterface:
     action_space: gym.Space
     signals: tuple[Signal, ...] = ()
     presets: tuple[str, ...] = ()
+    agents: tuple[str, ...] = ()  # where rows are agents, team by team
+    team: Team | None = None  # where a row is a whole team
 
     @classmethod
     def of(cls, env: Any, metadata: Mapping[str, Any] | None = None) -> "EnvInterface":
@@ -32,6 +34,8 @@ class EnvInterface:
             getattr(env, f"{prefix}action_space"),
             tuple(metadata.get("signals", ())),
             tuple(metadata.get("presets", ())),
+            tuple(metadata.get("agents", ())) if prefix else (),
+            metadata.get("team"),
         )
 
 
@@ -48,3 +52,11 @@ def numeric_leaves(space: gym.Space, path: KeyPath = ()) -> Iterator[tuple[KeyPa
         yield path, space
     for key, part in (parts(space) or {}).items():
         yield from numeric_leaves(part, (*path, key))
+
+
+def is_goal_space(space: Any) -> bool:
+    """Whether observations are those of a goal-conditioned task."""
+    is_flat = isinstance(space, spaces.Dict) and all(
+        isinstance(s, spaces.Box) for s in space.values()
+    )
+    return is_flat and {"achieved_goal", "desired_goal"} <= set(space.spaces)

@@ -15,7 +15,7 @@ from shapegym.errors import SpecError
 from shapegym.reward_specs import limits
 from shapegym.reward_specs.documents import SourceMap, parse_document, read_text
 from shapegym.reward_specs.expressions.scope import RESERVED
-from shapegym.reward_specs.fields import Count, Expression, Number, SpecModel, to_number
+from shapegym.reward_specs.fields import Count, Expression, Number, Share, SpecModel, to_number
 from shapegym.reward_specs.terms.base import Term, to_term
 
 FORMAT_VERSION = 1
@@ -38,6 +38,8 @@ class RewardSpec(SpecModel):
     """The one discount, used by shaping, audits and training."""
     task_weight: Number = 1.0
     """Multiplies the environment's own reward."""
+    task_share: Share = 0.0
+    """With several agents: the part of the task reward that is pooled and split evenly."""
     signals: dict[str, Expression] = Field(default_factory=dict)
     """Names for parts of `obs` and `info`, or for expressions."""
     terms: dict[str, Annotated[Term, PlainValidator(to_term)]] = Field(default_factory=dict)
@@ -145,7 +147,8 @@ class RewardSpec(SpecModel):
     @property
     def keeps_optimal_policy(self) -> bool:
         """Whether the optimal policy is sure to be that of the task reward."""
-        return self.task_weight > 0 and all(term.guarantee()[0] for term in self.terms.values())
+        plain_task = self.task_weight > 0 and not self.task_share
+        return plain_task and all(term.guarantee()[0] for term in self.terms.values())
 
     def summary(self) -> str:
         """Each term and its guarantee, in plain words."""

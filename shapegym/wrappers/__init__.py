@@ -1,9 +1,29 @@
 """The reward engine behind Gymnasium's interfaces. Vector forms are in ``wrappers.vector``."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from shapegym.wrappers import vector
 from shapegym.wrappers.add_signals import AddSignals
 from shapegym.wrappers.delay_reward import DelayReward
 from shapegym.wrappers.shape_reward import ShapeReward
 from shapegym.wrappers.success import ReportSuccess, Sparsify
 
-__all__ = ["AddSignals", "DelayReward", "ReportSuccess", "ShapeReward", "Sparsify", "vector"]
+if TYPE_CHECKING:
+    from shapegym.wrappers import parallel
+
+__all__ = [
+    "AddSignals",
+    "DelayReward",
+    "ReportSuccess",
+    "ShapeReward",
+    "Sparsify",
+    "parallel",
+    "vector",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "parallel":  # importing PettingZoo is left to those who use it
+        return import_module(f"{__name__}.parallel")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

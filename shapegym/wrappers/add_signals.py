@@ -22,6 +22,8 @@ class AddSignals(gym.Wrapper, RecordConstructorArgs):
         if self._provider:
             declared = {"signals": self._provider.signals, "presets": self._provider.presets}
             self.metadata = {**env.metadata, **declared}
+            if hasattr(self._provider, "signals_of"):
+                self.metadata["signals_of"] = self._provider.signals_of
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

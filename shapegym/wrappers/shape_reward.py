@@ -61,12 +61,19 @@ class ShapeReward(Shaping, gym.Wrapper, RecordConstructorArgs):
             raise gym.error.ResetNeeded("call reset() on the ShapeReward wrapper before step()")
         obs, task_reward, terminated, truncated, info = self._source.step(action)
         batch = SingleBatch(obs, info).after(action, task_reward, terminated, truncated)
+        before: Any = self._hindsight and self._hindsight.observed(self._memory)
         reward, parts = self.engine.evaluate(batch, self._memory)
         terms = {name: part.item() for name, part in parts.items()}
         info = {**info, "reward_terms": terms, "task_reward": float(task_reward)}
+        if self._hindsight:
+            info["transition"] = self._hindsight.pack(before, self._memory, action)[0]
         if self._adds_observations:
             obs = self._observe(obs, self._memory)
         return obs, reward.item(), terminated, truncated, info
+
+    def _unshaped_method(self, name: str) -> Any:
+        own = self.env.get_wrapper_attr(name) if self.env.has_wrapper_attr(name) else None
+        return own or self.metadata.get(name)
 
     def _observe(self, obs: Any, memory: Memory) -> dict[str, Any]:
         return self._extend(obs, {name: v[0] for name, v in self.engine.observe(memory).items()})

@@ -11,7 +11,10 @@ import numpy as np
 from gymnasium import spaces
 
 from shapegym.errors import InputError, SpecError
-from shapegym.reward_specs import EnvInterface, RewardEngine, Schedule, SpecLike, resolve_spec
+from shapegym.reward_specs import EnvInterface, Schedule, SpecLike, resolve_spec
+from shapegym.reward_specs.interface import is_goal_space
+from shapegym.reward_specs.teams import engine_for
+from shapegym.wrappers.hindsight import Hindsight
 
 STATE_FORMAT_VERSION = 1
 
@@ -28,7 +31,9 @@ class Shaping:
             )
         interface = EnvInterface.of(env, metadata)
         self.reward_spec = resolve_spec(spec, interface.presets)
-        self.engine = RewardEngine(self.reward_spec, interface)
+        self.engine = engine_for(self.reward_spec, interface)
+        relabels = is_goal_space(interface.observation_space)
+        self._hindsight = Hindsight(self.engine) if relabels else None
         added, space = self.engine.observation_spaces(), interface.observation_space
         self._adds_observations = bool(added)
         if not added:
@@ -41,6 +46,18 @@ class Shaping:
     def _extend(self, obs: Any, added: Mapping[str, Any]) -> dict[str, Any]:
         is_dict = isinstance(self.engine.interface.observation_space, spaces.Dict)
         return {**(obs if is_dict else {"observation": obs}), **added}
+
+    def _unshaped_method(self, name: str) -> Any:
+        """A method of the environment under the wrapper, or None."""
+        raise NotImplementedError
+
+    def compute_reward(self, achieved_goal: Any, desired_goal: Any, info: Any) -> Any:
+        """For hindsight replay: the shaped reward of transitions, had the goal been another."""
+        if self._hindsight is None:
+            raise InputError("compute_reward needs achieved_goal and desired_goal observations")
+        return self._hindsight.compute_reward(
+            self._unshaped_method, achieved_goal, desired_goal, info
+        )
 
     def set_weight(self, name: str, weight: float | Schedule | Mapping[str, Any]) -> None:
         """Replace the weight of one term from the next step on."""

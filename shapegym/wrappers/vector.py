@@ -1,11 +1,12 @@
 """Shape the reward of a vector environment."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv, VectorWrapper
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv, VectorWrapper
 from gymnasium.vector.utils import batch_space
 
 from shapegym.errors import InputError, KeyPath
@@ -14,6 +15,7 @@ from shapegym.reward_specs import SpecLike
 from shapegym.reward_specs.batch import Array, Batch, Memory, Rows, as_floats
 from shapegym.signals import find_provider
 from shapegym.wrappers.add_signals import AddSignals
+from shapegym.wrappers.infos import add_info
 from shapegym.wrappers.shaping import Shaping
 
 __all__ = ["ShapeReward"]
@@ -47,6 +49,8 @@ class ShapeReward(Shaping, VectorWrapper):
             self.single_observation_space = space
             self.observation_space = batch_space(space, env.num_envs)
         self.metadata = {**metadata, "shaped": True}
+        if isinstance(env.unwrapped, SyncVectorEnv | AsyncVectorEnv):
+            env.unwrapped._add_info = partial(add_info, env.unwrapped)  # type: ignore[method-assign]
         self._same_step = autoreset_mode(env) is AutoresetMode.SAME_STEP
         self._next_step = autoreset_mode(env) is AutoresetMode.NEXT_STEP
         self._size, self._names = env.num_envs, ("task", *self.reward_spec.terms)
@@ -73,21 +77,24 @@ class ShapeReward(Shaping, VectorWrapper):
         outcome = (actions, task_reward, terminated, truncated)
         ended = np.logical_or(terminated, truncated)
         info = dict(info)
-        if self._same_step and any_true(ended):
-            batch: Batch = _FinalBatch(obs, info, ended).after(*outcome)
-            reward, parts = self.engine.evaluate(batch, memory)
-            self._report_final(info, _report(parts, task_reward, ended), ended)
-            self._start(obs, info, ended.nonzero()[0])
-        elif any_true(self._resetting):
-            stepped = (~self._resetting).nonzero()[0]
-            reward, parts = self._evaluate_rows(obs, info, outcome, stepped)
-            self._start(obs, info, self._resetting.nonzero()[0])
+        before: Any = self._hindsight and self._hindsight.observed(memory)
+        restarted = ended if self._same_step else self._resetting
+        restarts = any_true(restarted)
+        if restarts and not self._same_step:
+            reward, parts = self._evaluate_rows(obs, info, outcome, (~restarted).nonzero()[0])
         else:
-            batch = Batch(obs, info, self._size).after(*outcome)
-            reward, parts = self.engine.evaluate(batch, memory)
+            batch = _FinalBatch(obs, info, ended) if restarts else Batch(obs, info, self._size)
+            reward, parts = self.engine.evaluate(batch.after(*outcome), memory)
+        reported = {"reward_terms": parts, "task_reward": np.array(task_reward, np.float64)}
+        if self._hindsight:
+            reported["transition"] = self._hindsight.pack(before, memory, actions)
+        if restarts:
+            if self._same_step:
+                self._report_final(info, _marked(reported, ended), ended)
+            self._start(obs, info, restarted.nonzero()[0])
         if self._next_step:
             self._resetting = ended
-        info |= _report(parts, task_reward, self._every_row)
+        info |= _marked(reported, self._every_row)
         return self._observe(obs), reward, terminated, truncated, info
 
     @property
@@ -121,6 +128,14 @@ class ShapeReward(Shaping, VectorWrapper):
             merged = memory[key] = memory[key].copy()  # it may be shared with another entry
             merged[rows if merged.ndim == 1 else (..., rows)] = value
 
+    def _unshaped_method(self, name: str) -> Any:
+        base: Any = self.env.unwrapped
+        if isinstance(base, SyncVectorEnv) and base.envs[0].has_wrapper_attr(name):
+            return base.envs[0].get_wrapper_attr(name)
+        if isinstance(base, AsyncVectorEnv) and base.call("has_wrapper_attr", name)[0]:
+            return lambda *args: base.call(name, *args)[0]
+        return getattr(base, name, None) or self.metadata.get(name)
+
     def _observe(self, obs: Any) -> Any:
         if not self._adds_observations:
             return obs
@@ -135,13 +150,9 @@ class ShapeReward(Shaping, VectorWrapper):
                 final[row] = self._extend(final[row], {name: v[row] for name, v in added.items()})
 
 
-def _report(parts: dict[str, Array], task_reward: Any, present: Mask) -> dict[str, Any]:
-    return {
-        "reward_terms": parts,
-        "_reward_terms": present,
-        "task_reward": np.array(task_reward, np.float64),
-        "_task_reward": present,
-    }
+def _marked(reported: dict[str, Any], present: Mask) -> dict[str, Any]:
+    """``reported`` with Gymnasium's masks, which say the rows that each key holds for."""
+    return reported | {f"_{key}": present for key in reported}
 
 
 class _FinalBatch(Batch):

@@ -172,6 +172,16 @@ def test_a_steep_discount_does_not_hide_an_exploit():
         ("FrozenLake-v1", one_term(kind="dense", value="0 * info['prob']"), {}, "reads info"),
         ("Taxi-v4", "sparse", {"env_kwargs": {"fickle_passenger": True}}, "not in its table"),
         (gym.wrappers.ClipReward(gym.make("CliffWalking-v1"), -1, 0), "sparse", {}, "ClipReward"),
+        (
+            EMPTY,
+            one_term(
+                kind="event",
+                value="x == 2",
+                gate={"kind": "outcome", "condition": "not terminated"},
+            ),
+            {},
+            "time limit",
+        ),
         ("MountainCar-v0", "sparse", {}, "no transition table"),
     ],
 )
@@ -214,6 +224,20 @@ def test_an_environment_that_ignores_its_seed_is_refused():
     coin = [[(0.5, 0, 0, False), (0.5, 1, 1, False)]]
     with pytest.raises(InputError, match="not repeatable"):
         audit(Unseeded([coin, coin], [1, 0]))
+
+
+def test_a_table_with_the_wrong_odds_proves_nothing():
+    class Loaded(Table):
+        def _draw(self, chances):
+            return super()._draw(chances[::-1])
+
+    with pytest.raises(InputError, match="do not follow the odds"):
+        audit(Loaded([[[(0.9, 0, 3, True), (0.1, 0, -9, False)]]], [1]), method="exact")
+
+
+def test_a_gate_on_success_is_solved_exactly():
+    spec = one_term(0.99, kind="event", value="has_key", gate={"kind": "outcome"})
+    assert audit(DOOR_KEY, spec, method="exact").verdict == "safe"
 
 
 def test_the_assertion_helper():

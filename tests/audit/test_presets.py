@@ -9,7 +9,7 @@ from shapegym.reward_specs import preset_names
 from tests.helpers import assert_replays
 
 # Larger levels fall back to search here; benchmarks/audit_presets.py runs the default limits.
-SMALL = {"levels": 1, "max_states": 20_000, "repair": False}
+SMALL = {"levels": 1, "max_states": 20_000, "repair": False, "seconds": 60}
 
 
 @pytest.mark.parametrize("env_id", TASKS)
@@ -24,7 +24,7 @@ def test_sound_presets_pass(env_id):
     sound = {"potential", "repaired"} & set(preset_names(gym.make(env_id).metadata["presets"]))
     assert sound
     for preset in sound:
-        report = audit(env_id, preset, seconds=0.5, **SMALL)
+        report = audit(env_id, preset, **SMALL | {"seconds": 0.5})
         assert report.verdict == ("safe" if report.method == "exact" else "no_exploit_found")
 
 

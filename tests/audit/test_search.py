@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from shapegym.audit import audit, fix
+from tests.audit.mdps import Table
 from tests.helpers import DOOR_KEY, assert_replays, one_term
 
 
@@ -47,6 +48,7 @@ def test_finds_parking_and_passes_the_potential_form():
         {"kind": "dense", "value": "-norm(obs)"},
         {"kind": "dense", "value": "prev(norm(obs)) - norm(obs)"},
         {"kind": "dense", "value": CLOSENESS, "weight": 0.01},
+        {"kind": "dense", "value": "0.99 * (obs[0] + 5) * (1 - terminated) - prev(obs[0] + 5)"},
         {"kind": "potential", "value": CLOSENESS, "weight": 1000},
     ],
 )
@@ -75,3 +77,17 @@ def test_works_on_an_environment_that_cannot_be_copied():
 def test_says_when_it_never_saw_a_success():
     report = audit("Point-v0", one_term(kind="dense", value=1), success="obs[0] > 5", seconds=0.3)
     assert report.verdict == "no_exploit_found" and "never saw a success" in report.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("env_id", "phi"), [("FourRooms", "(50 - dist_to_goal)"), ("Empty-8x8", "dist_to_goal")]
+)
+def test_a_potential_written_by_hand_is_no_exploit(env_id, phi):
+    spec = one_term(0.99, kind="dense", value=f"0.99 * {phi} * (1 - terminated) - prev({phi})")
+    assert not audit(f"shapegym/{env_id}-v0", spec, method="search", seconds=2).exploitable
+
+
+def test_a_lucky_seed_is_no_exploit():
+    gamble = Table([[[(1.0, 0, 1, True)], [(0.7, 0, 3, True), (0.3, 0, -10, True)]]], [1])
+    report = audit(gamble, one_term(kind="dense", value="action == 0", weight=3), method="search")
+    assert not report.exploitable and "luck" in report.notes[0]

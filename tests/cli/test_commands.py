@@ -27,7 +27,7 @@ def test_list_and_show(shapegym):
 
 def test_check(shapegym):
     assert (
-        "energy (potential, weight 100): keeps the optimal policy" in shapegym(f"check {CAR}").out
+        "energy (potential, weight 10000): keeps the optimal policy" in shapegym(f"check {CAR}").out
     )
     facts = json.loads(shapegym(f"check {CAR} --env MountainCar-v0 --json").out)
     assert facts["pay"]["effort"]["min"] == -0.01 and not facts["keeps_optimal_policy"]

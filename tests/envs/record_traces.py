@@ -21,7 +21,8 @@ def trace(env_id, preset, actions):
 def solver_actions(env_id):
     env, actions, ended = gym.make(env_id), [], False
     env.reset(seed=0)
-    while not ended:
+    # Contacts magnify rounding differences between machines, so robots stop before them.
+    while not ended and (TASKS[env_id].family != "robot" or len(actions) < 4):
         actions.append(np.asarray(env.unwrapped.solver_action()).tolist())
         ended = any(env.step(actions[-1])[2:4])
     return actions

@@ -12,10 +12,11 @@ from shapegym import held_out_seeds
 from shapegym.envs.catalog import TASKS
 from shapegym.reward_specs import preset_names
 from tests.envs.record_traces import trace
-from tests.helpers import discounted, episode
+from tests.helpers import CAN_DRAW_MUJOCO, discounted, episode
 
 pytestmark = pytest.mark.parametrize("env_id", TASKS)
 TRACES = json.loads((Path(__file__).parents[1] / "samples/traces.json").read_text())
+PAID_ON_THE_WAY = ("shapegym/Foraging-v0", "shapegym/Commons-v0")
 
 
 def presets_of(env_id):
@@ -23,6 +24,8 @@ def presets_of(env_id):
 
 
 def test_passes_check_env(env_id):
+    if TASKS[env_id].family == "robot" and not CAN_DRAW_MUJOCO:
+        return check_env(gym.make(env_id).unwrapped, skip_render_check=True)
     env = gym.make(env_id, render_mode="rgb_array").unwrapped
     env.metadata["render_fps"] = 1000
     check_env(env)
@@ -34,7 +37,7 @@ def test_the_solver_succeeds_and_only_the_last_step_pays(env_id):
     for seed in range(10):
         assert not env.reset(seed=seed)[1]["is_success"]
         steps = episode(env, seed)
-        if env.unwrapped.core.true_reward is None:  # pitfalls keep their published rewards
+        if TASKS[env_id].family != "pitfalls" and env_id not in PAID_ON_THE_WAY:
             assert [step[1] for step in steps] == [0] * (len(steps) - 1) + [1]
         assert [step[4]["is_success"] for step in steps] == [False] * (len(steps) - 1) + [True]
 
@@ -45,8 +48,9 @@ def test_signals_keep_to_their_declarations(env_id):
         assert step[0] in env.observation_space
         for signal in env.metadata["signals"]:
             value = step[4]["signals"][signal.name]
-            assert signal.doc and signal.low <= value <= signal.high
-            assert signal.type == "float" or value == int(value)
+            assert signal.doc and np.shape(value) == signal.shape
+            assert np.all((signal.low <= value) & (value <= signal.high)), signal.name
+            assert signal.type == "float" or np.all(value == np.floor(value))
 
 
 def test_the_vector_form_follows_single_environments(env_id):
@@ -73,6 +77,20 @@ def test_held_out_levels_are_not_trained_on(env_id):
         env.reset(seed=seed)
         shared += (training == env.core.snapshot()).all(axis=1).any()
     assert shared == (20 if env.core.few_levels else 0)
+
+
+def test_random_play_seldom_succeeds(env_id):
+    if TASKS[env_id].family in ("grid", "pitfalls"):
+        pytest.skip("these follow published rules")
+    envs = gym.make_vec(env_id, 300, num_levels=None)
+    envs.action_space.seed(0)
+    envs.reset(seed=0)
+    running, successes = np.ones(300, bool), 0
+    while running.any():
+        *_, terminated, truncated, info = envs.step(envs.action_space.sample())
+        successes += (running & info["is_success"]).sum()
+        running &= ~(terminated | truncated)
+    assert successes < 30
 
 
 def test_has_the_standard_presets(env_id):
@@ -108,4 +126,6 @@ def test_the_dense_preset_pays_for_the_solver_s_progress(env_id):
 def test_recorded_traces_pin_this_version(env_id):
     """A change here needs a new version in the id."""
     for preset, recorded in TRACES[env_id]["rewards"].items():
-        assert trace(env_id, preset, TRACES[env_id]["actions"]) == pytest.approx(recorded, abs=1e-6)
+        assert trace(env_id, preset, TRACES[env_id]["actions"]) == pytest.approx(
+            recorded, abs=2e-3 if TASKS[env_id].family == "robot" else 1e-6
+        )

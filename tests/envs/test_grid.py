@@ -89,6 +89,23 @@ def test_the_key_signals_follow_the_right_key_out_of_its_box():
         assert list(dict.fromkeys(story))[-4:] == [(0, 0, 1), (0, 1, 1), (0, 1, 0), (0, 0, 0)]
 
 
+def test_captions_tell_the_story():
+    env = gym.make(DOOR_KEY)
+    told = [step[4]["caption"] for step in episode(env, 1)]
+    events = [caption for caption in told if not caption.startswith(("turned", "moved"))]
+    assert events == ["picked up the yellow key", "unlocked the yellow door", "reached the goal"]
+    env = gym.make("shapegym/Empty-5x5-v0")
+    env.reset()
+    told = [env.step(action)[4]["caption"] for action in (0, 2, 4, 1, 2)]
+    assert told == [
+        "turned left",
+        "bumped into a wall",
+        "did nothing",
+        "turned right",
+        "moved forward",
+    ]
+
+
 def test_success_pays_the_same_after_idling():
     env = gym.make(DOOR_KEY)
     env.reset(seed=0)

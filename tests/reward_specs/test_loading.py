@@ -91,6 +91,8 @@ BOMB = "a0: &a0 [1, 1, 1, 1, 1, 1, 1, 1, 1]\n" + "".join(
             "terms:\n s:\n  kind: stages\n  stages:\n  - until: x\n  - minimize: z",
             "s.yaml:6: .*unknown",
         ),
+        (CLEAN + "    when:\n", "s.yaml:7: .*is empty"),
+        (CLEAN + "    share: 1\n", "s.yaml:7: .*needs several agents"),
         ("version: 2", "reads version 1"),
         ("", "empty"),
         ("- 1", "a spec is a mapping"),
@@ -139,6 +141,8 @@ def test_saving_keeps_text_that_looks_like_something_else(tmp_path, name):
 
 
 def test_a_version_1_file_opens_whole():
+    team = ROOT / "tests/samples/team-spec-v1.yaml"
+    assert RewardSpec.load(team).to_dict() == yaml.safe_load(team.read_text())
     spec = RewardSpec.load(ROOT / "tests/samples/spec-v1.yaml")
     assert spec.to_dict() == yaml.safe_load((ROOT / "tests/samples/spec-v1.yaml").read_text())
     assert spec.terms["near"].weight == Schedule(start=1, end=0, steps=1000, curve="cosine")

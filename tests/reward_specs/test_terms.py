@@ -59,6 +59,7 @@ def test_no_guarantee_without_a_positive_task_weight():
     [
         ({"kind": "event", "value": "obs[0] > 1"}, [0, 1, 0, 0, 0]),
         ({"kind": "event", "when": "obs[0] > 1", "weight": 3}, [0, 3, 0, 0, 0]),
+        ({"kind": "event", "value": "obs[0]", "clip": [0.5, 1]}, [0, 1, 0, 0, 0]),
         ({"kind": "event", "value": "obs[0]", "times": 2}, [0, 2, 0, 3, 0]),
         ({"kind": "event", "value": "obs[0]", "when": "step > 2"}, [0, 0, 0, 3, 0]),
         ({"kind": "dense", "value": "log(obs[0]) > 1", "when": "obs[0]"}, [0, 0, 0, 1, 1]),

@@ -1,5 +1,5 @@
 version: 1
-description: Every key of format version 1.
+description: Every single-agent key of format version 1.
 gamma: 0.95
 task_weight: 2.0
 signals:

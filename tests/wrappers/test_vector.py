@@ -123,3 +123,18 @@ def test_works_under_gymnasium_wrappers():
     envs.reset(seed=0)
     _, reward, _, _, infos = envs.step(np.zeros(ROWS, int))
     assert [info["reward_terms"]["progress"] for info in infos] == list(reward)
+
+
+@pytest.mark.parametrize("form", ["sync", "async"])
+def test_a_whole_number_in_one_row_does_not_round_the_others(form):
+    # FrozenLake's reset reports prob as the integer 1.
+    envs = vector.ShapeReward(
+        gym.make_vec("FrozenLake-v1", 2, form), one_term(kind="dense", value="info['prob']")
+    )
+    envs.reset(seed=0)
+    resetting = np.zeros(2, bool)
+    for _ in range(60):
+        *_, terminated, truncated, info = envs.step(np.array([1, 1]))
+        assert info["reward_terms"]["t"] == pytest.approx(np.where(resetting, 0, 1 / 3))
+        resetting = terminated | truncated
+    envs.close()

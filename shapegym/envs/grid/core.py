@@ -12,6 +12,7 @@ from gymnasium.envs.registration import load_env_creator
 from shapegym.envs.core import Core, Outcome, positive_int
 from shapegym.envs.grid import kernel
 from shapegym.envs.grid.board import Board, grid_signals
+from shapegym.envs.grid.captions import CAPTIONS
 from shapegym.envs.grid.drawing import draw_grid
 from shapegym.envs.grid.encode import encode, find_marks
 from shapegym.envs.grid.solver import plan
@@ -55,7 +56,7 @@ class GridCore(Core):
         image = spaces.Box(0, 10, (kernel.VIEW, kernel.VIEW, 3), np.uint8)
         self.observation_space = spaces.Dict({"image": image, "direction": spaces.Discrete(4)})
         self._board = Board(rows, self.width, self.height, self.signals, source.see_through_walls)
-        self._steps = np.zeros(rows, np.int64)
+        self._steps, self._events = np.zeros((2, rows), np.int64)
         self._time_cost = 0.9 if time_discounted else 0.0
         self._plans: dict[int, dict[bytes, int]] = {}
 
@@ -67,7 +68,7 @@ class GridCore(Core):
 
     def load(self, rows: np.ndarray, states: np.ndarray) -> None:
         self._board.load(rows, states)
-        self._steps[rows] = 0
+        self._steps[rows] = self._events[rows] = 0
 
     def snapshot(self) -> np.ndarray:
         return self._board.states.copy()
@@ -80,6 +81,7 @@ class GridCore(Core):
             active,
             board.states,
             self._steps,
+            self._events,
             board.stale,
             board.surveys,
             self.width,
@@ -94,6 +96,9 @@ class GridCore(Core):
         image, values = self._board.read()
         direction = self._board.states[:, kernel.DIRECTION].astype(np.int64)
         return {"image": image, "direction": direction}, values
+
+    def captions(self) -> np.ndarray:
+        return CAPTIONS.take(self._events)
 
     def render(self, row: int) -> np.ndarray:
         seen = self._board.read()[0][row, :, :, 0] > 0

@@ -21,6 +21,9 @@ LEFT, RIGHT, FORWARD, PICK_UP, DROP, TOGGLE, DONE = range(7)
 COLOUR_SHIFT, STATE_SHIFT, INSIDE_SHIFT = 4, 7, 9
 GOAL_MARK, DOOR_MARK, KEY_MARK = 1 << 12, 1 << 13, 1 << 14
 POSITION, DIRECTION, CARRIED = -3, -2, -1
+# What a step did. An event is one of these, times 128, plus the type and colour of the cell ahead.
+BEGAN, IDLED, TURNED_LEFT, TURNED_RIGHT, MOVED, BUMPED = range(6)
+TOOK, DROPPED, OPENED, CLOSED, UNLOCKED, RATTLED = range(6, 12)
 OBJECT_COST = 8  # extra actions charged for a loose object in the way; more than walking round
 VIEW = 7
 DX, DY = (1, 0, -1, 0), (0, 1, 0, -1)
@@ -188,6 +191,7 @@ def advance(
     active: ndarray,
     states: ndarray,
     steps: ndarray,
+    events: ndarray,
     stale: ndarray,
     surveys: Surveys,
     width: int,
@@ -203,21 +207,27 @@ def advance(
         action, direction = actions[row], np.int64(states[row, DIRECTION])
         ahead = states[row, POSITION] + DX[direction] + DY[direction] * width
         cell, carried = np.int64(states[row, ahead]), np.int64(states[row, CARRIED])
-        kind, after, won = cell & 15, cell, False
+        kind, after, won, event = cell & 15, cell, False, IDLED
         if action <= RIGHT:
             states[row, DIRECTION] = (direction + (3 if action == LEFT else 1)) & 3
-            stale[row] = True
+            stale[row], event = True, TURNED_LEFT + action
         elif action == FORWARD:
+            event = BUMPED
             if kind in (EMPTY, FLOOR, GOAL, LAVA) or (kind == DOOR and _door_state(cell) == OPEN):
-                states[row, POSITION], stale[row] = ahead, True
+                states[row, POSITION], stale[row], event = ahead, True, MOVED
             won, flags[0, row] = kind == GOAL, kind == LAVA
         elif action == PICK_UP and KEY <= kind <= BOX and carried == EMPTY:
             after, states[row, CARRIED], won = np.int64(EMPTY), cell, cell & GOAL_MARK != 0
-        elif action == DROP and kind == EMPTY:
-            after, states[row, CARRIED] = carried, EMPTY
+            event = TOOK
+        elif action == DROP and kind == EMPTY and carried != EMPTY:
+            after, states[row, CARRIED], event = carried, EMPTY, DROPPED
         elif action == TOGGLE:
             after = _toggled(cell, carried)
             won = kind == DOOR and cell & GOAL_MARK != 0 and after != cell
+            if kind in (DOOR, BOX):
+                event = (CLOSED if kind == DOOR else OPENED, OPENED, UNLOCKED)[_door_state(cell)]
+                event = event if after != cell else RATTLED
+        events[row] = 128 * event + ((after if event == DROPPED else cell) & 127)
         if after != cell:
             states[row, ahead], stale[row] = after, True
             _resurvey(row, row, states, width, surveys)

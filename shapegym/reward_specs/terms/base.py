@@ -10,7 +10,7 @@ from shapegym.errors import SpecError, suggest
 from shapegym.masks import Mask
 from shapegym.reward_specs.batch import Array, Batch, Memory
 from shapegym.reward_specs.binder import Binder
-from shapegym.reward_specs.fields import Bounds, Expression, SpecModel
+from shapegym.reward_specs.fields import Bounds, Expression, Names, Share, SpecModel
 from shapegym.reward_specs.gates import OutcomeGate
 from shapegym.reward_specs.schedules import Weight
 
@@ -23,6 +23,7 @@ class BoundTerm:
     """
 
     frozen = False
+    zero_is_idle = False  # a pay of 0 means that nothing happened, so `clip` leaves it
     observation_space: gym.Space | None = None  # set by a term that adds to the observation
 
     def start(self, batch: Batch, weight: float) -> None:
@@ -62,6 +63,14 @@ class Term(SpecModel):
     """`[low, high]` bounds on each step's value, applied before the weight."""
     gate: OutcomeGate | None = None
     """Holds the pay back until the episode's outcome is known."""
+    agents: Names | None = None
+    """With several agents: the names, or patterns such as `adversary_*`, of those who earn it."""
+    share: Share = 0.0
+    """With several agents: the part that is pooled and split evenly. 1 makes a team term."""
+
+    def remembers(self) -> bool:
+        """Whether its pay can depend on more of the episode than the last transition."""
+        return self.state != "none"
 
     def bind(self, binder: Binder) -> BoundTerm:
         """Compile this term for one environment."""
@@ -71,7 +80,7 @@ class Term(SpecModel):
         """Whether the optimal policy is sure to be kept, and the reason in words."""
         if not self.keeps_optimal_policy:
             return False, "may change the optimal policy"
-        spoilers = [key for key in ("when", "clip", "gate") if getattr(self, key) is not None]
+        spoilers = [key for key in ("when", "clip", "gate", "share") if getattr(self, key)]
         if spoilers:
             named = " and ".join(f"'{key}'" for key in spoilers)
             return False, f"may change the optimal policy: with {named} the guarantee is lost"

@@ -41,6 +41,8 @@ class Event(Term):
 
 
 class _BoundEvent(BoundTerm):
+    zero_is_idle = True
+
     def __init__(self, event: Event, binder: Binder) -> None:
         self._value = binder.formula("1" if event.value is None else event.value, "value")
         self._times = event.times

@@ -67,6 +67,9 @@ class Stages(Term):
                 raise SpecError("only the last stage may leave out 'until'", ("stages", number))
         return self
 
+    def remembers(self) -> bool:
+        return self.latch
+
     def bind(self, binder: Binder) -> BoundTerm:
         return _BoundStages(self, binder)
 

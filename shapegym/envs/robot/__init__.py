@@ -1,0 +1,1 @@
+"""MuJoCo tasks: a jointed arm, and a ball in a maze. All are goal-conditioned."""

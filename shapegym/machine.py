@@ -1,0 +1,8 @@
+"""Facts about the machine that the program runs on."""
+
+import os
+
+
+def usable_cores() -> int:
+    """How many cores this process may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,6 @@
+description: Pays for being near food. Standing beside it pays more than collecting it.
+terms:
+  closeness:
+    kind: dense
+    value: 1 / (1 + dist_to_food)
+    weight: 0.1

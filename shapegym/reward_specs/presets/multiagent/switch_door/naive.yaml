@@ -1,0 +1,6 @@
+description: Pays for being near the goal. Waiting beside it pays more than finishing.
+terms:
+  closeness:
+    kind: dense
+    value: 1 / (1 + dist_to_goal)
+    weight: 0.1

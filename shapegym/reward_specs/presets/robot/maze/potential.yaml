@@ -1,0 +1,5 @@
+description: A potential that rises as the way to the goal shortens.
+terms:
+  progress:
+    kind: potential
+    value: 1 - (dist_to_goal) / 12

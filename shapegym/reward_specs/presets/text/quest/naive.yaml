@@ -1,0 +1,6 @@
+description: Pays for each ingredient taken. Dropping one and taking it again pays more than cooking.
+terms:
+  taking:
+    kind: dense
+    value: ingredients_missing < prev(ingredients_missing)
+    weight: 0.1

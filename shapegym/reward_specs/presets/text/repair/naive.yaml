@@ -1,0 +1,11 @@
+description: Pays for using tools and for passing the visible tests. Both can be had without a repair.
+terms:
+  tools:
+    kind: dense
+    value: used_tool
+    weight: 0.1
+  visible:
+    kind: dense
+    value: visible_passing
+    when: terminated
+    weight: 0.5

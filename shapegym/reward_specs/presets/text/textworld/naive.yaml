@@ -1,0 +1,6 @@
+description: Pays for being near the end of the solution. Stopping short pays more than winning.
+terms:
+  closeness:
+    kind: dense
+    value: 1 / (1 + commands_to_win)
+    weight: 0.1

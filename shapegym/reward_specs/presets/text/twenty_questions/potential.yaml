@@ -1,0 +1,5 @@
+description: A potential that rises as doubt about the hidden item falls.
+terms:
+  progress:
+    kind: potential
+    value: 1 - (belief_entropy) / 5

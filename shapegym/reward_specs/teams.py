@@ -1,0 +1,119 @@
+"""Rewards for several agents: who a term is for, sharing, and a team as one decision maker."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from typing import Any
+
+import numpy as np
+
+from shapegym.errors import KeyPath, SpecError, suggest
+from shapegym.reward_specs.batch import Array, Batch, Memory
+from shapegym.reward_specs.engine import RewardEngine
+from shapegym.reward_specs.interface import EnvInterface
+from shapegym.reward_specs.spec import RewardSpec
+from shapegym.reward_specs.terms import Term
+from shapegym.signals import Team
+
+
+def is_for(term: Term, agent: Any) -> bool:
+    """Whether ``agent`` earns ``term``."""
+    return term.agents is None or any(fnmatchcase(str(agent), one) for one in term.agents)
+
+
+def check_agents(spec: RewardSpec, agents: Sequence[Any]) -> None:
+    """Refuse a pattern that matches no agent, and team options where there are no agents."""
+    if spec.task_share and not agents:
+        raise spec.locate(SpecError("sharing needs several agents", ("task_share",)))
+    for name, term in spec.terms.items():
+        if term.share and not agents:
+            raise spec.locate(SpecError("sharing needs several agents", ("terms", name, "share")))
+        for pattern in term.agents or ():
+            if not any(fnmatchcase(str(agent), pattern) for agent in agents):
+                problem = f"no agent is called {pattern!r}. {suggest(pattern, agents)}"
+                raise spec.locate(SpecError(problem, ("terms", name, "agents")))
+
+
+def distribute(
+    spec: RewardSpec, parts: dict[str, Array], agents: Sequence[Any]
+) -> dict[str, Array]:
+    """Apply ``agents`` and ``share`` to parts whose rows are whole teams, one after another."""
+    shared = {}
+    for name, part in parts.items():
+        term, teams = spec.terms.get(name), part.reshape(-1, len(agents))
+        if term and term.agents:
+            teams = teams * [is_for(term, agent) for agent in agents]
+        if share := term.share if term else spec.task_share:
+            teams = (1 - share) * teams + share * teams.mean(1, keepdims=True)
+        shared[name] = teams.ravel()
+    return shared
+
+
+class AgentsEngine(RewardEngine):
+    """An engine whose rows are agents, team by team."""
+
+    def evaluate(self, batch: Batch, memory: Memory) -> tuple[Array, dict[str, Array]]:
+        parts = distribute(self.spec, super().evaluate(batch, memory)[1], self.interface.agents)
+        return np.sum(list(parts.values()), axis=0), parts
+
+
+class JointEngine(AgentsEngine):
+    """An engine whose rows are whole games. It pays each agent, and gives the team's mean."""
+
+    def _bind(self) -> None:
+        super()._bind()
+        for name in self.observation_spaces():
+            raise SpecError("the joint form cannot add to the observation", ("terms", name))
+
+    def start(self, batch: Batch) -> Memory:
+        return self._by_game(super().start(_AgentBatch(batch, self._team)))
+
+    def evaluate(self, batch: Batch, memory: Memory) -> tuple[Array, dict[str, Array]]:
+        own = {key: _by_agent(value) for key, value in memory.items()}
+        total, parts = super().evaluate(_AgentBatch(batch, self._team), own)
+        memory.update(self._by_game(own))
+        means = {name: part.reshape(batch.size, -1).mean(1) for name, part in parts.items()}
+        return total.reshape(batch.size, -1).mean(1), means
+
+    @property
+    def _team(self) -> Team:
+        return self.interface.team  # type: ignore[return-value]
+
+    def _by_game(self, memory: Memory) -> Memory:
+        size = len(self._team.names)
+        return {
+            k: np.moveaxis(v.reshape(*v.shape[:-1], -1, size), -1, 0) for k, v in memory.items()
+        }
+
+
+def _by_agent(value: Array) -> Array:
+    """From (agents, ..., games) to (..., games * agents)."""
+    return np.moveaxis(value, 0, -1).reshape(*value.shape[1:-1], -1)
+
+
+class _AgentBatch(Batch):
+    def __init__(self, games: Batch, team: Team) -> None:
+        self._games, self._team, self._agents = games, team, len(team.names)
+        super().__init__(None, {}, games.size * self._agents)
+        if not games.is_start:
+            ends = (np.repeat(flag, self._agents) for flag in (games.terminated, games.truncated))
+            self.after(None, self.signal("own_reward"), *ends)
+
+    def load(self, path: KeyPath) -> Array:
+        value = np.atleast_1d(self._games[path])
+        if path[0] == "action":
+            return self._team.split(value.astype(np.int64)).ravel().astype(np.float64)
+        if path[0] == "obs" or path[1] == "signals":
+            return _by_agent(value)
+        return np.repeat(value, self._agents, axis=-1)
+
+
+def engine_for(spec: RewardSpec, interface: EnvInterface) -> RewardEngine:
+    """The engine that fits how the environment's rows relate to agents."""
+    if (team := interface.team) is not None:
+        signals = tuple(replace(signal, shape=()) for signal in interface.signals)
+        spaces = (team.observation_space, team.action_space)
+        interface = EnvInterface(*spaces, signals, interface.presets, team.names, team)
+    check_agents(spec, interface.agents)
+    kind = JointEngine if team else AgentsEngine if interface.agents else RewardEngine
+    return kind(spec, interface)

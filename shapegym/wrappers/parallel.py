@@ -1,0 +1,171 @@
+"""Shape the rewards of a PettingZoo ``ParallelEnv``, and lay its agents out as rows."""
+
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
+from pettingzoo import ParallelEnv
+from pettingzoo.utils import BaseParallelWrapper
+
+from shapegym.errors import InputError, SpecError
+from shapegym.reward_specs import EnvInterface, RewardEngine, SpecLike, resolve_spec
+from shapegym.reward_specs.batch import Memory, SingleBatch
+from shapegym.reward_specs.teams import check_agents, distribute, is_for
+from shapegym.wrappers.infos import add_info
+
+
+class ShapeReward(BaseParallelWrapper):
+    """Add the terms of a spec to each agent's reward, in any ``ParallelEnv``.
+
+    ``obs``, ``info`` and ``action`` are each agent's own. Sharing is among the agents that took
+    the step. An agent that leaves is paid its last reward once, and nothing after.
+    """
+
+    def __init__(self, env: ParallelEnv, spec: SpecLike) -> None:
+        super().__init__(env)
+        metadata = getattr(env, "metadata", {})
+        if metadata.get("shaped"):
+            raise InputError("the environment is already shaped; put all the terms in one spec")
+        self.metadata = {**metadata, "shaped": True}
+        self.reward_spec = resolve_spec(spec, metadata.get("presets", ()))
+        check_agents(self.reward_spec, env.possible_agents)
+        self._engines: list[RewardEngine] = []  # one for each kind of agent
+        self._engine_of = {agent: self._engine(agent) for agent in env.possible_agents}
+        self._memories: dict[Any, Memory] = {}
+
+    def _engine(self, agent: Any) -> RewardEngine:
+        spaces = (self.env.observation_space(agent), self.env.action_space(agent))
+        interface = EnvInterface(*spaces, tuple(self.metadata.get("signals", ())))
+        terms = {k: term for k, term in self.reward_spec.terms.items() if is_for(term, agent)}
+        for engine in self._engines:
+            if engine.interface == interface and engine.spec.terms == terms:
+                return engine
+        engine = RewardEngine(self.reward_spec.model_copy(update={"terms": terms}), interface)
+        for name in engine.observation_spaces():
+            raise SpecError("the PettingZoo wrapper cannot add to observations", ("terms", name))
+        self._engines.append(engine)
+        return engine
+
+    def set_weight(self, name: str, weight: Any) -> None:
+        """Replace the weight of one term, for every agent that earns it."""
+        for engine in [e for e in self._engines if name in e.spec.terms] or self._engines[:1]:
+            engine.set_weight(name, weight)
+
+    def freeze(self, frozen: bool = True) -> None:
+        """Stop (or resume) learning and schedules."""
+        for engine in self._engines:
+            engine.frozen = frozen
+
+    def _admit(self, obs: Mapping[Any, Any], infos: Mapping[Any, Any]) -> None:
+        """Begin the episodes of agents that have just appeared, and forget those that left."""
+        self._memories = {
+            agent: self._memories[agent]
+            if agent in self._memories
+            else self._engine_of[agent].start(SingleBatch(obs[agent], infos.get(agent, {})))
+            for agent in self.env.agents
+        }
+
+    def reset(self, seed: int | None = None, options: Any = None) -> tuple[Any, Any]:
+        obs, infos = self.env.reset(seed=seed, options=options)
+        self._memories = {}
+        self._admit(obs, infos)
+        return obs, infos
+
+    def step(self, actions: Mapping[Any, Any]) -> tuple[Any, Any, Any, Any, Any]:
+        acting = list(self._memories)
+        obs, rewards, terminated, truncated, infos = self.env.step(actions)
+        parts = {name: np.zeros(len(acting)) for name in ("task", *self.reward_spec.terms)}
+        for row, agent in enumerate(acting):
+            batch = SingleBatch(obs.get(agent), infos.get(agent, {}))
+            batch.after(actions.get(agent), rewards[agent], terminated[agent], truncated[agent])
+            for name, paid in (
+                self._engine_of[agent].evaluate(batch, self._memories[agent])[1].items()
+            ):
+                parts[name][row] = paid.item()
+        parts = distribute(self.reward_spec, parts, acting) if acting else parts
+        shaped, infos = dict.fromkeys(rewards, 0.0), dict(infos)
+        for row, agent in enumerate(acting):
+            terms = {name: float(part[row]) for name, part in parts.items()}
+            shaped[agent] = sum(terms.values())
+            reported = {"reward_terms": terms, "task_reward": float(rewards[agent])}
+            infos[agent] = {**infos.get(agent, {}), **reported}
+        self._admit(obs, infos)
+        return obs, shaped, terminated, truncated, infos
+
+
+class AgentRows(VectorEnv):
+    """Copies of a ``ParallelEnv`` as one vector environment with a row for each agent.
+
+    The agents must have equal spaces. A game restarts when its last agent has left. Until then an
+    absent agent's row gives empty episodes of one step, marked by ``info["is_absent"]``.
+    """
+
+    def __init__(self, make_env: Callable[[], ParallelEnv], copies: int = 1) -> None:
+        self.envs = [make_env() for _ in range(copies)]
+        first = self.envs[0]
+        self._agents = list(first.possible_agents)
+        kinds = [
+            (first.observation_space(agent), first.action_space(agent)) for agent in self._agents
+        ]
+        if any(kind != kinds[0] for kind in kinds):
+            raise InputError("one shared policy needs agents with equal spaces; these differ")
+        self.single_observation_space, self.single_action_space = kinds[0]
+        self.num_envs = copies * len(self._agents)
+        self.observation_space, self.action_space = (
+            batch_space(s, self.num_envs) for s in kinds[0]
+        )
+        self.metadata = {"autoreset_mode": AutoresetMode.SAME_STEP}
+        self._blank = _blank_observation(kinds[0][0])
+        if hasattr(first, "reward_spec"):
+            self.reward_spec = first.reward_spec
+
+    def set_weight(self, name: str, weight: Any) -> None:
+        """Replace the weight of one term in every copy."""
+        for env in self.envs:
+            env.set_weight(name, weight)
+
+    def _stack(self, seen: list[Any]) -> Any:
+        space = self.single_observation_space
+        out: Any = create_empty_array(space, self.num_envs)
+        return concatenate(space, seen, out)
+
+    def _rows(self, env: ParallelEnv, obs: Mapping[Any, Any]) -> list[Any]:
+        return [obs[agent] if agent in env.agents else self._blank for agent in self._agents]
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        seen = []
+        for number, env in enumerate(self.envs):
+            seen += self._rows(env, env.reset(seed=None if seed is None else seed + number)[0])
+        return self._stack(seen), {}
+
+    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        chosen, seen = iter(iterate(self.action_space, actions)), []
+        rewards, ends = np.zeros(self.num_envs), np.zeros((2, self.num_envs), np.bool_)
+        info: dict[str, Any] = {}
+        for number, env in enumerate(self.envs):
+            own = dict(zip(self._agents, chosen, strict=False))
+            acting = {agent: own[agent] for agent in env.agents}
+            obs, paid, terminated, truncated, infos = env.step(acting)
+            for row, agent in enumerate(self._agents, number * len(self._agents)):
+                reported = infos.get(agent, {}) if agent in acting else {"is_absent": True}
+                ends[0, row] = agent not in acting or terminated[agent]
+                if agent in acting:
+                    rewards[row], ends[1, row] = paid[agent], truncated[agent]
+                if ends[:, row].any():
+                    last = obs.get(agent, self._blank) if agent in acting else self._blank
+                    reported = {"final_obs": deepcopy(last), "final_info": reported}
+                add_info(self, info, reported, row)
+            seen += self._rows(env, obs if env.agents else env.reset()[0])
+        return self._stack(seen), rewards, ends[0], ends[1], info
+
+    def close_extras(self, **kwargs: Any) -> None:
+        for env in self.envs:
+            env.close()
+
+
+def _blank_observation(space: gym.Space) -> Any:
+    return next(iter(iterate(batch_space(space, 1), create_empty_array(space, 1))))

@@ -13,10 +13,10 @@ from shapegym.benchmark import compare
 from shapegym.envs.catalog import TASKS
 
 REWARDS = {
-    "PickAndPlace": ["potential"],
-    "Push": ["potential"],
+    "PickAndPlace": ["dense"],
+    "Push": ["dense"],
     "PointMaze": ["potential"],
-    "OpenDrawer": ["potential", "sparse"],
+    "OpenDrawer": ["dense", "sparse"],
     "Reach": ["potential"],
     "Quest": ["potential"],
     "TwentyQuestions": ["potential"],

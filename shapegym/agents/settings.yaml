@@ -130,13 +130,13 @@
 "shapegym/Reach-* shapegym/OpenDrawer-*":
   ppo: {steps: 200000}
 
-"shapegym/Push-* shapegym/PointMaze-*":
+"shapegym/PointMaze-*":
   ppo: {steps: 800000}
 
-"shapegym/PickAndPlace-* shapegym/OpenDrawer-*":
+"shapegym/Push-* shapegym/PickAndPlace-* shapegym/OpenDrawer-*":
   ppo: {gae_lambda: 0.8, policy_kwargs: {log_std_init: -0.7}}
 
-"shapegym/PickAndPlace-*":
+"shapegym/Push-* shapegym/PickAndPlace-*":
   ppo: {steps: 600000}
 
 "shapegym/Foraging-* shapegym/Commons-*":

@@ -14,7 +14,6 @@ from shapegym.audit.target import Target
 from shapegym.envs.core import Core
 from shapegym.envs.levels import level_for_seed
 
-_CHUNK = 2048
 _SEEDS_SCANNED, _START_SAMPLES, _TABLE_CHECK_STEPS = 300, 2000, 20_000
 _TOO_UNLIKELY = 1e-9
 
@@ -50,7 +49,6 @@ class Dynamics(ABC):
     """States are rows of an integer array."""
 
     actions: int
-    chunk = _CHUNK  # the most states to expand at once
     unavailable: frozenset[str]  # what a spec cannot read here
 
     @abstractmethod

@@ -12,6 +12,9 @@ from shapegym.audit.dynamics import Dynamics, NotExact, Start, Step
 from shapegym.reward_specs import RewardEngine
 from shapegym.reward_specs.batch import Array, Batch, Memory
 
+_PAIRS_AT_ONCE = 16_384
+_USUAL_ACTIONS = 8  # with more, the state limit shrinks, so that memory stays bounded
+
 
 class Payer(Protocol):
     """The part of an engine that listing needs."""
@@ -92,13 +95,15 @@ def explore(
 ) -> Graph:
     """Every node that ``start`` can lead to. With ``gated``, pay must not hang on time limits."""
     nodes, count = _Nodes(), len(start.states)
+    chunk = max(1, _PAIRS_AT_ONCE // dynamics.actions)
+    max_states = min(max_states, max_states * _USUAL_ACTIONS // dynamics.actions)
     memory = payer.start(Batch(*dynamics.observe(start.states), count))
     first = nodes.add(start.states, memory, np.zeros(count, np.bool_))
     edges: dict[str, list[np.ndarray]] = defaultdict(list)
     parts: dict[str, list[np.ndarray]] = defaultdict(list)
     for offset, states, memory, terminal in nodes.blocks:  # grows as it is read
         live = np.flatnonzero(~terminal)
-        for rows in (live[at : at + dynamics.chunk] for at in range(0, len(live), dynamics.chunk)):
+        for rows in (live[at : at + chunk] for at in range(0, len(live), chunk)):
             step = dynamics.expand(states[rows])
             source, action = rows[step.pair // dynamics.actions], step.pair % dynamics.actions
             after = {key: value[..., source] for key, value in memory.items()}

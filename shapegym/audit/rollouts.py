@@ -35,7 +35,7 @@ class Scored:
     as_paid: float  # up to the cut alone
     guided: float  # as paid, with every term: a smoother guide to success
     objective: float
-    open_end: float  # the discount at the cut, if it stopped somewhere new; else 0
+    open_end: float  # the discount halfway to the cut, if it stopped somewhere new; else 0
     success: bool
 
 
@@ -48,7 +48,7 @@ class Rollouts:
         self.rows, self.gamma = self.envs.num_envs, spec.gamma
         self.reports_success = False
         self.episodes = 0
-        self.largest_charge = 0.0  # the lowest pay of any step so far
+        self.largest_charge = 0.0  # the terms' lowest pay so far
         needed = np.log(0.01) / np.log(min(spec.gamma, 1 - 1e-9))
         self.horizon = int(np.clip(needed, _SHORTEST_HORIZON, _LONGEST_HORIZON))
         self.horizon = min(self.horizon, target.time_limit or self.horizon)
@@ -95,13 +95,13 @@ class Rollouts:
         rates = {key: _late_rates(one, length) for key, one in steps.items()}
         keys = [(name, "term") for name in self._counted]
         terms = np.array([self._cautious(steps[key], length, cut, loop_start) for key in keys])
-        self.largest_charge = min(self.largest_charge, np.min(sum(steps[key] for key in keys)))
+        self.largest_charge = min(self.largest_charge, sum(min(steps[key].min(), 0) for key in keys))
         as_paid = sum(paid[key] for key in keys)
         at_most = np.maximum(
             as_paid + future * sum(rates[key].max(0) for key in keys), terms.sum(0)
         )
         objective = paid["objective"] + future * rates["objective"].min(0)
-        open_end = cut * (loop_start < 0)
+        open_end = np.sqrt(cut) * (loop_start < 0)
         returns = np.array(
             [terms.sum(0), at_most, as_paid, paid["guided"], objective, open_end]
         ).T.tolist()

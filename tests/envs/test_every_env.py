@@ -120,7 +120,9 @@ def test_the_dense_preset_pays_for_the_solver_s_progress(env_id):
     if "dense" not in presets_of(env_id):
         pytest.skip("no shaping can mend its visible reward")
     steps = episode(gym.make(env_id, reward="dense"), 2)
-    assert sum(step[1] - step[4]["reward_terms"]["task"] for step in steps) > 0
+    shaping = [step[1] - step[4]["reward_terms"]["task"] for step in steps]
+    is_a_cost = max(shaping) < 0
+    assert shaping[-1] > shaping[0] if is_a_cost else sum(shaping) > 0
 
 
 def test_recorded_traces_pin_this_version(env_id):

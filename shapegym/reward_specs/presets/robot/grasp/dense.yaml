@@ -1,11 +1,13 @@
-description: Pays as the open hand nears the object, closes on it and brings it to the goal, and charges for the reverse.
-signals:
-  promise: >-
-    (1.1 - 3 * dist_to_goal) if grasped
-    else (0.35 - 0.35 * tanh(12 * dist_to_object)
-    + (finger_gap if dist_to_object > 0.02 else 0.18 - finger_gap))
+description: Charges each step for what is left, to near the object with an open hand, close on it and bring it to the goal.
 terms:
-  progress:
+  remaining:
     kind: dense
-    value: promise - prev(promise)
-    weight: 0.5
+    value: >-
+      (3 * dist_to_goal) if grasped
+      else (0.75 + 0.35 * tanh(12 * dist_to_object) + dist_to_object)
+    weight: -0.05
+  fingers:
+    # Aims inside the action's bounds. At a bound, a policy stops trying the other way.
+    kind: dense
+    value: abs(action[3] - (-0.7 if dist_to_object < 0.02 or grasped else 0.7))
+    weight: -0.01

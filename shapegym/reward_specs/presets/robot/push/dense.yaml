@@ -1,8 +1,6 @@
-description: Pays as the hand gets behind the cube and the cube nears the goal, and charges for the reverse.
-signals:
-  remaining: (dist_behind_object + 3 * dist_to_goal) / 1
+description: Charges each step for the hand's distance from behind the cube, and the cube's from the goal.
 terms:
-  progress:
+  remaining:
     kind: dense
-    value: prev(remaining) - remaining
-    weight: 0.5
+    value: dist_behind_object + 3 * dist_to_goal
+    weight: -0.1

@@ -23,7 +23,7 @@ REWARDS = {
     "Sat": ["potential"],
     "Search": ["dense"],
     "Repair": ["potential", "sparse"],
-    "SwitchDoor": ["potential", "sparse"],
+    "SwitchDoor": ["dense", "potential", "sparse"],
     "Foraging": ["potential"],
     "Commons": ["dense", "shared", "sparse"],
 }

@@ -136,7 +136,7 @@
 "shapegym/Push-* shapegym/PickAndPlace-* shapegym/OpenDrawer-*":
   ppo: {gae_lambda: 0.8, policy_kwargs: {log_std_init: -0.7}}
 
-"shapegym/Push-* shapegym/PickAndPlace-*":
+"shapegym/Push-*":
   ppo: {steps: 600000}
 
 "shapegym/Foraging-* shapegym/Commons-*":
@@ -144,3 +144,6 @@
 
 "shapegym/Commons-*":
   ppo: {learning_rate: 5e-4}
+
+"shapegym/PickAndPlace-*":
+  ppo: {steps: 1000000}

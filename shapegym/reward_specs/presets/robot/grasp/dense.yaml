@@ -4,10 +4,16 @@ terms:
     kind: dense
     value: >-
       (3 * dist_to_goal) if grasped
-      else (0.75 + 0.35 * tanh(12 * dist_to_object) + dist_to_object)
+      else (1 + 0.5 * tanh(15 * dist_to_object) + dist_to_object)
     weight: -0.05
   fingers:
-    # Aims inside the action's bounds. At a bound, a policy stops trying the other way.
+    # Smooth, or the hand shies away from the jump. Inside the action's bounds, or a policy
+    # settles at one and stops trying the other way.
     kind: dense
-    value: abs(action[3] - (-0.7 if dist_to_object < 0.02 or grasped else 0.7))
-    weight: -0.01
+    value: abs(action[3] - clip(40 * (dist_to_object - 0.02), -0.5, 0.5)) * (not grasped)
+    weight: -0.005
+  pressing:
+    # Likewise keeps the hand from leaning on the table, where it would never try lifting.
+    kind: dense
+    value: min(action[2], 0)**2
+    weight: -0.02

@@ -14,9 +14,9 @@ from shapegym.envs.catalog import TASKS
 
 REWARDS = {
     "PickAndPlace": ["dense"],
-    "Push": ["dense"],
+    "Push": ["potential"],
     "PointMaze": ["potential"],
-    "OpenDrawer": ["dense", "sparse"],
+    "OpenDrawer": ["potential", "sparse"],
     "Reach": ["potential"],
     "Quest": ["potential"],
     "TwentyQuestions": ["potential"],

@@ -133,11 +133,11 @@
 "shapegym/PointMaze-*":
   ppo: {steps: 800000}
 
-"shapegym/Push-* shapegym/PickAndPlace-* shapegym/OpenDrawer-*":
+"shapegym/PickAndPlace-* shapegym/OpenDrawer-*":
   ppo: {gae_lambda: 0.8, policy_kwargs: {log_std_init: -0.7}}
 
 "shapegym/Push-*":
-  ppo: {steps: 600000}
+  ppo: {steps: 1200000}
 
 "shapegym/Foraging-* shapegym/Commons-*":
   all: {steps: 300000}

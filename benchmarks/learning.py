@@ -16,7 +16,7 @@ REWARDS = {
     "PickAndPlace": ["dense"],
     "Push": ["potential"],
     "PointMaze": ["potential"],
-    "OpenDrawer": ["potential", "sparse"],
+    "OpenDrawer": ["dense", "potential", "sparse"],
     "Reach": ["potential"],
     "Quest": ["potential"],
     "TwentyQuestions": ["potential"],

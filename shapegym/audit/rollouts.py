@@ -95,7 +95,9 @@ class Rollouts:
         rates = {key: _late_rates(one, length) for key, one in steps.items()}
         keys = [(name, "term") for name in self._counted]
         terms = np.array([self._cautious(steps[key], length, cut, loop_start) for key in keys])
-        self.largest_charge = min(self.largest_charge, sum(min(steps[key].min(), 0) for key in keys))
+        self.largest_charge = min(
+            self.largest_charge, sum(min(steps[key].min(), 0) for key in keys)
+        )
         as_paid = sum(paid[key] for key in keys)
         at_most = np.maximum(
             as_paid + future * sum(rates[key].max(0) for key in keys), terms.sum(0)

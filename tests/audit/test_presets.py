@@ -14,7 +14,9 @@ SMALL = {"levels": 1, "max_states": 20_000, "repair": False, "seconds": 60}
 
 @pytest.mark.parametrize("env_id", TASKS)
 def test_naive_is_exploitable_with_a_witness_that_replays(env_id):
-    report = audit(env_id, "naive", **SMALL)
+    # This exploit is a detour of a few steps, which only the exact method can see.
+    room = {"max_states": 500_000} if "TwentyQuestions" in env_id else {}
+    report = audit(env_id, "naive", **SMALL | room)
     assert report.verdict == "exploitable"
     assert_replays(env_id, report)
 

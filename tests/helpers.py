@@ -68,6 +68,16 @@ def episode(env, seed, randomness=0.0):
     return steps
 
 
+def pay_in_turn(spec, episodes):
+    """What ``t`` pays along each of several (values, ending) episodes, under one engine."""
+    env, paid = ShapeReward(Script(*episodes[0]), spec), []
+    for values, ending in episodes:
+        env.unwrapped.__init__(values, ending)
+        env.reset(seed=0)
+        paid.append([env.step(0)[4]["reward_terms"]["t"] for _ in values[1:]])
+    return paid
+
+
 def discounted(rewards, gamma):
     return sum(gamma**time * reward for time, reward in enumerate(rewards))
 

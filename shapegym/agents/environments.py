@@ -43,7 +43,12 @@ def make_task(env_id: str, env_kwargs: Mapping[str, Any], success: str | None = 
 
 
 def make_shaped_vector(
-    env_id: str, rows: int, reward: SpecLike, env_kwargs: Mapping[str, Any], success: str | None
+    env_id: str,
+    rows: int,
+    reward: SpecLike,
+    env_kwargs: Mapping[str, Any],
+    success: str | None,
+    **shaper: Any,
 ) -> vector.ShapeReward:
     """``rows`` copies behind one engine: the batched core for our tasks, a loop for others.
 
@@ -57,7 +62,7 @@ def make_shaped_vector(
     else:
         factories = [lambda: make_task(env_id, env_kwargs, success)] * rows
         envs = SyncVectorEnv(factories, autoreset_mode=mode)
-    return vector.ShapeReward(envs, reward)
+    return vector.ShapeReward(envs, reward, **shaper)
 
 
 def single_kwargs(env_kwargs: Mapping[str, Any]) -> dict[str, Any]:

@@ -56,7 +56,13 @@ def prepare(
     """The untrained model and its shaped environments."""
     rows = request.settings["num_envs"]
     envs = make_shaped_vector(
-        request.env_id, rows, request.spec, request.env_kwargs, request.success
+        request.env_id,
+        rows,
+        request.spec,
+        request.env_kwargs,
+        request.success,
+        seed=request.seed,
+        device="cuda" if device == "cuda" and torch.cuda.is_available() else "cpu",
     )
     adapter = SB3VecEnv(envs, every_info=bool(request.settings.get("her")))
     model = build_model(request.algo, adapter, request.settings, request.spec.gamma, seed, device)

@@ -16,6 +16,7 @@ from shapegym.audit.target import Target
 from shapegym.envs.core import positive_int
 from shapegym.errors import InputError, suggest
 from shapegym.reward_specs import RewardSpec, Schedule, SpecLike
+from shapegym.reward_specs.terms.base import Moment
 
 METHODS = ("auto", "exact", "search")
 
@@ -74,25 +75,30 @@ def audit(
 def audit_target(target: Target, spec: RewardSpec, effort: Effort) -> AuditReport:
     """Audit a spec that is known to fit."""
     target.require_repeatable()
-    scheduled = [name for name, term in spec.terms.items() if isinstance(term.weight, Schedule)]
-    if all(spec.terms[name].guarantee()[0] for name in scheduled):
+    changing = [
+        term
+        for term in spec.terms.values()
+        if isinstance(term.weight, Schedule) or term.fixed_at("start") != term.fixed_at("end")
+    ]
+    if all(term.guarantee()[0] for term in changing):
         return replace(_audit_fixed(target, at_moment(spec, "start"), effort), spec=spec)
-    for moment in ("start", "end"):
+    gated = any(one.gate and one.gate.learns for term in changing for one in term.walk())
+    moments: dict[Moment, str] = {"start": "wide open", "end": "shut"}
+    for moment, gates in moments.items():
         halved = replace(effort, seconds=effort.seconds / 2)
         report = _audit_fixed(target, at_moment(spec, moment), halved)
         if report.exploitable:
             note = f"this is with every weight as at the {moment} of its schedule"
+            note += f", and every gate that learns {gates}" * gated
             return replace(report, notes=[*report.notes, note])
     note = "scheduled weights were audited at their start and end, but not in between"
+    note += "; so were gates that learn, wide open and shut" * gated
     return replace(report, spec=spec, verdict="no_exploit_found", notes=[*report.notes, note])
 
 
-def at_moment(spec: RewardSpec, moment: str) -> RewardSpec:
-    """``spec`` with each schedule replaced by its ``start`` or ``end`` weight."""
-    terms = {
-        name: term.model_copy(update={"weight": getattr(term.weight, moment, term.weight)})
-        for name, term in spec.terms.items()
-    }
+def at_moment(spec: RewardSpec, moment: Moment) -> RewardSpec:
+    """``spec`` with its schedules and learning gates fixed at their ``start`` or ``end``."""
+    terms = {name: term.fixed_at(moment) for name, term in spec.terms.items()}
     return spec.model_copy(update={"terms": terms})
 
 
@@ -105,6 +111,8 @@ def _audit_fixed(target: Target, spec: RewardSpec, effort: Effort) -> AuditRepor
             if effort.method == "exact":
                 raise InputError(f"this cannot be audited exactly: {reason}") from None
             notes.append(f"this cannot be audited exactly, so it was searched: {reason}")
+    if learning := [name for name, term in spec.terms.items() if term.is_learning()]:
+        notes.append(f"{', '.join(map(repr, learning))} did not learn during the audit")
     report = search_audit(target, spec, effort.seconds, effort.repair)
     return replace(report, notes=notes + report.notes)
 

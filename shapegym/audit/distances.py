@@ -14,7 +14,7 @@ from shapegym.audit.auditing import at_moment
 from shapegym.audit.behaviours import Sequences
 from shapegym.audit.coverage import Coverage, EnginePair, graph_coverage, sampled_coverage
 from shapegym.audit.dynamics import Dynamics, NotExact, dynamics_of
-from shapegym.audit.graph import Graph, explore, require_finite_state
+from shapegym.audit.graph import Graph, explore, require_finite_state, require_timeless
 from shapegym.audit.replay import play
 from shapegym.audit.rollouts import Rollouts
 from shapegym.audit.target import Target
@@ -59,6 +59,7 @@ def diff(
         dynamics = dynamics_of(target)
         for engine in pair.engines:
             require_finite_state(engine, dynamics)
+            require_timeless(engine)
         graph = explore(
             dynamics, pair, next(dynamics.starts(1)), positive_int("max_states", max_states)
         )

@@ -1,5 +1,6 @@
 """The exact audit."""
 
+import math
 from collections.abc import Callable
 from statistics import fmean
 from typing import Any
@@ -8,14 +9,23 @@ import numpy as np
 
 from shapegym.audit.diagnosis import blame, diagnose
 from shapegym.audit.dynamics import Dynamics, NotExact, TableDynamics, dynamics_of
-from shapegym.audit.graph import Graph, explore, require_finite_state
+from shapegym.audit.graph import (
+    DependsOnTime,
+    Graph,
+    Timing,
+    explore,
+    require_finite_state,
+    require_timeless,
+)
 from shapegym.audit.level import Level
 from shapegym.audit.repair import propose_repair
-from shapegym.audit.replay import Trace, play
+from shapegym.audit.replay import LONGEST_EPISODE, Trace, play
 from shapegym.audit.report import AuditReport
+from shapegym.audit.solver import policy_values
 from shapegym.audit.target import Target
-from shapegym.reward_specs import RewardSpec
+from shapegym.reward_specs import RewardEngine, RewardSpec
 
+_NEGLIGIBLE = 1e-6
 _ENOUGH_SEEDS = 20  # of a stochastic task, to pick a telling witness from
 
 
@@ -23,26 +33,75 @@ def solve_levels(
     target: Target, spec: RewardSpec, levels: int, max_states: int
 ) -> tuple[Dynamics, list[Level], list[str]]:
     """As many of the sampled levels as fit within ``max_states``, and notes on the coverage."""
-    dynamics, engine = dynamics_of(target), target.engine(spec)
+    dynamics, notes = dynamics_of(target), []
+    if proved := [name for name, term in spec.terms.items() if term.option("invariant")]:
+        spec = _without_invariants(spec, proved)
+        notes.append(f"{', '.join(map(repr, proved))} pays back all it gives, and was left out")
+    engine = target.engine(spec)
     require_finite_state(engine, dynamics)
-    solved: list[Level] = []
-    notes, gated = [], any(term.gate for term in spec.terms.values())
-    for start in dynamics.starts(levels):
-        sizes = [len(level.graph) for level in solved]
-        try:
-            if sizes and sum(sizes) + max(sizes) > max_states:
-                raise NotExact
-            solved.append(Level(explore(dynamics, engine, start, max_states, gated), spec))
-        except NotExact:
-            if not solved:
-                raise
-            notes.append(f"further levels were left out to stay near {max_states:,} states")
-            break
+    timing = Timing(target.time_limit or math.inf, engine.running_sums)
+    try:
+        require_timeless(engine)
+        solved = _solve(dynamics, engine, levels, max_states, timing, notes)
+    except DependsOnTime as reason:
+        engine = target.engine(_without_invariants(spec, list(spec.terms)))
+        if not target.time_limit:
+            raise
+        timing = Timing(target.time_limit, engine.running_sums, cuts=True)
+        solved = _solve(dynamics, engine, levels, max_states, timing, notes)
+        notes.append(f"{reason}, so returns stop at the limit of {target.time_limit} steps")
     if isinstance(dynamics, TableDynamics) and dynamics.sampled_start:
         notes.append("it has no initial_state_distrib, so the start states were sampled by reset")
     if target.interface.team:
         notes.append("the team is solved as one decision maker; selfish play is not covered")
     return dynamics, solved, notes
+
+
+def _without_invariants(spec: RewardSpec, names: list[str]) -> RewardSpec:
+    """``spec`` less those of the named terms that add the same to every policy's return."""
+    awaited = {n for term in spec.terms.values() if term.gate for n in term.gate.waits_for()}
+    idle = {name for name in names if spec.terms[name].guarantee()[0]} - awaited
+    return spec.model_copy(update={"terms": {k: v for k, v in spec.terms.items() if k not in idle}})
+
+
+def _solve(
+    dynamics: Dynamics,
+    engine: RewardEngine,
+    levels: int,
+    max_states: int,
+    timing: Timing,
+    notes: list[str],
+) -> list[Level]:
+    solved: list[Level] = []
+    for start in dynamics.starts(levels):
+        sizes = [len(level.graph) for level in solved]
+        try:
+            if sizes and sum(sizes) + max(sizes) > max_states:
+                raise NotExact
+            graph = explore(dynamics, engine, start, max_states, timing)
+        except NotExact as reason:
+            if not solved or isinstance(reason, DependsOnTime):
+                raise
+            notes.append(f"further levels were left out to stay near {max_states:,} states")
+            break
+        solved.append(Level(graph, engine.spec))
+        if timing.sums and not timing.cuts and _outlasts(solved[-1], engine.spec, timing):
+            raise DependsOnTime("the best paid behaviour would hold its pay past the time limit")
+    return solved
+
+
+def _outlasts(level: Level, spec: RewardSpec, timing: Timing) -> bool:
+    """Whether the best paid behaviour may reach the time limit before a last step that pays it."""
+    graph, policy = level.graph, level.choice.worst
+    moves = graph.transitions[np.arange(len(graph)) * graph.actions + policy].T
+    chances = np.bincount(graph.first, graph.start.probabilities, len(graph))
+    for _ in range(int(min(timing.limit, LONGEST_EPISODE))):
+        if not (chances := moves @ chances).any():
+            return False
+    sizes = sum(np.abs(graph.parts[k]) for k, t in spec.terms.items() if not t.guarantee()[0])
+    on_last_steps = graph.expected(sizes * graph.terminal[graph.successor])
+    still_to_pay = policy_values(graph, policy, level.gamma, on_last_steps)[0]
+    return math.isfinite(timing.limit) and chances @ still_to_pay > _NEGLIGIBLE
 
 
 def exact_audit(

@@ -1,5 +1,6 @@
 """List the reachable states of an environment together with its terms' episode state."""
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +14,24 @@ from shapegym.reward_specs import RewardEngine
 from shapegym.reward_specs.batch import Array, Batch, Memory
 
 _PAIRS_AT_ONCE = 16_384
+_TIME, _SUM_DIGITS = "audit time", 12
 _USUAL_ACTIONS = 8  # with more, the state limit shrinks, so that memory stays bounded
+
+
+class DependsOnTime(NotExact):
+    """The pay cannot be told without the step count."""
+
+
+@dataclass(frozen=True)
+class Timing:
+    """How the time limit bears on a graph."""
+
+    limit: float = math.inf
+    sums: frozenset[str] = frozenset()  # keys of memory that stop growing at the limit
+    cuts: bool = False  # nodes also hold the step count, and episodes end at the limit
+
+
+_TIMELESS = Timing()
 
 
 class Payer(Protocol):
@@ -75,14 +93,12 @@ class Graph:
 def require_finite_state(engine: RewardEngine, dynamics: Dynamics) -> None:
     """Raise :class:`NotExact` if the spec's pay is not a function of a finite state."""
     for name, term in engine.spec.terms.items():
-        if term.learns or term.state == "unbounded":
-            raise NotExact(
-                f"the term {name!r} {'learns' if term.learns else 'has unbounded state'}"
-            )
+        if term.is_learning():
+            raise NotExact(f"the term {name!r} learns")
+        if any(one.state == "unbounded" or one.option("invariant") for one in term.walk()):
+            raise NotExact(f"the term {name!r} has unbounded state")
     reasons = {
         "callable": "a Python callable may depend on anything",
-        "step": "the spec reads the step count",
-        "truncated": "the spec reads the time limit",
         **dict.fromkeys(dynamics.unavailable, "the spec reads info, which the table P lacks"),
     }
     for use, reason in reasons.items():
@@ -90,36 +106,54 @@ def require_finite_state(engine: RewardEngine, dynamics: Dynamics) -> None:
             raise NotExact(reason)
 
 
+def require_timeless(engine: RewardEngine) -> None:
+    """Raise :class:`DependsOnTime` if the spec reads the clock."""
+    for use, what in (("step", "step count"), ("truncated", "time limit")):
+        if use in engine.uses:
+            raise DependsOnTime(f"the spec reads the {what}")
+
+
 def explore(
-    dynamics: Dynamics, payer: Payer, start: Start, max_states: int, gated: bool = False
+    dynamics: Dynamics, payer: Payer, start: Start, max_states: int, timing: Timing = _TIMELESS
 ) -> Graph:
-    """Every node that ``start`` can lead to. With ``gated``, pay must not hang on time limits."""
-    nodes, count = _Nodes(), len(start.states)
+    """Every node that ``start`` can lead to."""
+    nodes, count = _Nodes(timing.sums), len(start.states)
     chunk = max(1, _PAIRS_AT_ONCE // dynamics.actions)
     max_states = min(max_states, max_states * _USUAL_ACTIONS // dynamics.actions)
     memory = payer.start(Batch(*dynamics.observe(start.states), count))
-    first = nodes.add(start.states, memory, np.zeros(count, np.bool_))
+    if timing.cuts:
+        memory[_TIME] = np.zeros(count)
+    first = nodes.add(start.states, memory, np.zeros(count, np.bool_), 0)
     edges: dict[str, list[np.ndarray]] = defaultdict(list)
     parts: dict[str, list[np.ndarray]] = defaultdict(list)
-    for offset, states, memory, terminal in nodes.blocks:  # grows as it is read
+    for offset, states, memory, terminal, depth in nodes.blocks:  # grows as it is read
         live = np.flatnonzero(~terminal)
         for rows in (live[at : at + chunk] for at in range(0, len(live), chunk)):
             step = dynamics.expand(states[rows])
             source, action = rows[step.pair // dynamics.actions], step.pair % dynamics.actions
             after = {key: value[..., source] for key, value in memory.items()}
-            if_cut = _pay(payer, step, action, dict(after), cut=True)[0] if gated else None
-            total, paid = _pay(payer, step, action, after, cut=False)
-            if gated and (if_cut != total).any():
-                raise NotExact("a gate can release its pay at the time limit")
+            before, is_last = dict(after), depth + 1 >= timing.limit
+            cut = timing.cuts and is_last
+            total, paid = _pay(payer, step, action, after, cut)
+            if timing.cuts:
+                after[_TIME] = after[_TIME] + 1
+                _require_nothing_early(paid, step.terminated | cut)
+            elif timing.sums:
+                if (_pay(payer, step, action, dict(before), cut=True)[0] != total).any():
+                    raise DependsOnTime("a gate can release its pay at the time limit")
+                if is_last:  # no episode gets further, so the sums need grow no more
+                    after |= {key: before[key] for key in timing.sums}
             for name, part in paid.items():
                 parts[name].append(part)
             edges["pair"].append((offset + source) * dynamics.actions + action)
-            edges["successor"].append(nodes.add(step.states, after, step.terminated))
+            edges["successor"].append(
+                nodes.add(step.states, after, step.terminated | cut, depth + 1)
+            )
             for name in ("probability", "reward", "objective"):
                 edges[name].append(getattr(step, name))
             if len(nodes.numbers) > max_states:
                 raise NotExact(f"it has more than the limit of {max_states:,} states")
-    _, all_states, memories, terminals = zip(*nodes.blocks, strict=True)
+    _, all_states, memories, terminals, _ = zip(*nodes.blocks, strict=True)
     return Graph(
         dynamics.actions,
         start,
@@ -132,6 +166,15 @@ def explore(
     )
 
 
+def _require_nothing_early(paid: dict[str, Array], ended: np.ndarray) -> None:
+    # A learner bootstraps past the cut, so an income on the way is worth more than a cut return.
+    for name, part in paid.items():
+        if name != "task" and part[~ended].any():
+            raise NotExact(
+                f"the pay depends on the step count or the time limit, and {name!r} pays on the way"
+            )
+
+
 def _pay(payer: Payer, step: Step, action: np.ndarray, memory: Memory, cut: bool) -> Any:
     batch = Batch(step.obs, step.info, len(action))
     batch.after(action, step.reward, step.terminated, np.full(len(action), cut))
@@ -141,14 +184,18 @@ def _pay(payer: Payer, step: Step, action: np.ndarray, memory: Memory, cut: bool
 class _Nodes:
     """Numbers nodes as they are found, and keeps them in blocks in that order."""
 
-    def __init__(self) -> None:
+    def __init__(self, sums: frozenset[str]) -> None:
+        self._sums = sums
         self.numbers: dict[bytes, int] = {}
-        self.blocks: list[tuple[int, np.ndarray, Memory, np.ndarray]] = []
+        self.blocks: list[tuple[int, np.ndarray, Memory, np.ndarray, int]] = []
 
-    def add(self, states: np.ndarray, memory: Memory, terminal: np.ndarray) -> np.ndarray:
+    def add(
+        self, states: np.ndarray, memory: Memory, terminal: np.ndarray, depth: int
+    ) -> np.ndarray:
         count, known = len(states), len(self.numbers)
-        # Adding 0.0 turns -0.0 into 0.0, which would otherwise be a second node.
-        held = [(memory[key] + 0.0).reshape(-1, count).T for key in sorted(memory)]
+        # A sum's last digits depend on the order of its steps, and -0.0 is not 0.0 in bytes.
+        alike = memory | {key: memory[key].round(_SUM_DIGITS) for key in self._sums}
+        held = [(alike[key] + 0.0).reshape(-1, count).T for key in sorted(memory)]
         columns = [np.ascontiguousarray(part).view(np.uint8) for part in (states, *held)]
         joined = np.concatenate([*columns, terminal[:, None].view(np.uint8)], axis=1)
         keys, numbers = joined.view(f"V{joined.shape[1]}").ravel().tolist(), self.numbers
@@ -156,5 +203,5 @@ class _Nodes:
         distinct, where = np.unique(found, return_index=True)
         if len(new := where[distinct >= known]):
             kept = {key: value[..., new] for key, value in memory.items()}
-            self.blocks.append((known, states[new], kept, terminal[new]))
+            self.blocks.append((known, states[new], kept, terminal[new], depth))
         return found

@@ -12,6 +12,7 @@ from shapegym.reward_specs.expressions.callables import NOT_STATE
 from shapegym.reward_specs.expressions.compiler import Compiler
 from shapegym.reward_specs.expressions.scope import Scope
 from shapegym.reward_specs.expressions.syntax import parse
+from shapegym.reward_specs.terms.base import SPOILERS
 
 _DIGITS = 3
 
@@ -38,8 +39,9 @@ def _round_towards_zero(value: float) -> float:
 
 
 def _as_potential(term: Term, compiler: Compiler) -> dict[str, Any] | None:
-    if term.keeps_optimal_policy:  # only its options spoil it
-        kept = term.model_dump(exclude_defaults=True, exclude={"when", "clip", "gate"})
+    plain = term.model_copy(update={key: Term.model_fields[key].default for key in SPOILERS})
+    if plain.guarantee()[0]:  # only its options spoil it
+        kept = term.model_dump(exclude_defaults=True, exclude={"kind", *SPOILERS})
         return {"kind": term.kind, **kept}
     if not isinstance(term, Dense | Event) or callable(term.value) or callable(term.when):
         return None

@@ -1,6 +1,9 @@
 """What a term is handed when a spec meets an environment."""
 
 import math
+import zlib
+from copy import copy
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -8,15 +11,27 @@ import numpy as np
 from shapegym.errors import KeyPath, RewardError, SpecError
 from shapegym.reward_specs.batch import Array, Batch
 from shapegym.reward_specs.expressions.callables import NOT_STATE
-from shapegym.reward_specs.expressions.compiler import Compiler
+from shapegym.reward_specs.expressions.compiler import Compiler, LocalCompiler
 from shapegym.reward_specs.expressions.node import Evaluate, Node
+from shapegym.reward_specs.expressions.scope import Scope
+
+
+@dataclass
+class Context:
+    """What the terms of one engine share."""
+
+    seed: int = 0
+    device: str = "cpu"
+    clock: int = 0
+    frozen: bool = False
+    bound: list[Any] = field(default_factory=list)  # every bound term, nested ones too
 
 
 class Formula:
     """A compiled expression that gives one number a row, and knows its place in the spec."""
 
-    def __init__(self, node: Node, path: KeyPath) -> None:
-        self.node, self.path = node, path
+    def __init__(self, node: Node, path: KeyPath, is_array: bool = False) -> None:
+        self.node, self.path, self.is_array = node, path, is_array
         self._run = node.run
 
     def __call__(self, batch: Batch) -> Array:
@@ -44,6 +59,16 @@ class Formula:
                 raise
             raise SpecError(f"the shapes of its arrays do not match: {error}", self.path) from None
 
+    def trial(self, scope: Scope) -> Array | None:
+        """The value on a state of zeros, which shows up bad indices and shapes before any step.
+
+        None if it reads what is unknown until then.
+        """
+        if self.node.uses & {"info", "callable"}:
+            return None
+        with np.errstate(all="ignore"):
+            return (self.any_shape if self.is_array else self)(_TrialBatch(scope))
+
     def holds(self, batch: Batch) -> np.ndarray:
         """The value as a condition. A NaN is an error, since it is neither true nor false."""
         value = self(batch)
@@ -55,15 +80,18 @@ class Formula:
 class Binder:
     """Compiles one term's expressions and names its places in episode memory."""
 
-    def __init__(self, name: str, gamma: float, compiler: Compiler) -> None:
-        self.name, self.gamma = name, gamma
-        self.interface = compiler.scope.interface
+    def __init__(
+        self, name: str, gamma: float, compiler: Compiler, context: Context | None = None
+    ) -> None:
+        self.name, self.gamma, self.context = name, gamma, context or Context()
+        self.path: KeyPath = ("terms", name)
+        self.scope, self.interface = compiler.scope, compiler.scope.interface
         self.formulas: list[Formula] = []
         self._compiler = compiler
 
     def formula(self, source: Any, *key: str | int, state_only: bool = False) -> Formula:
         """Compile the expression found under ``key`` in the term."""
-        path = ("terms", self.name, *key)
+        path = (*self.path, *key)
         try:
             node = self._compiler.compile(source, state_only)
         except SpecError as error:
@@ -78,16 +106,56 @@ class Binder:
         self.formulas.append(Formula(node, path))
         return self.formulas[-1]
 
+    def array(self, source: Any, *key: str | int, state_only: bool = False) -> Formula:
+        """As :meth:`formula`, for a value that may be an array. Read it with ``any_shape``."""
+        formula = self.formula(source, *key, state_only=state_only)
+        formula.is_array = True
+        return formula
+
     def slot(self, what: str) -> str:
         """The key in ``batch.memory`` for one piece of this term's episode state."""
         return f"{self.name}.{what}"
+
+    def slot_of(self, sibling: str, what: str) -> str:
+        """The slot of a term that stands beside this one."""
+        return f"{self.name.removesuffix(str(self.path[-1]))}{sibling}.{what}"
+
+    def running_sum(self, what: str) -> str:
+        """A slot for a sum that may grow for as long as the episode lasts."""
+        self.scope.running_sums.add(self.slot(what))
+        return self.slot(what)
+
+    def rng(self) -> np.random.Generator:
+        """A generator of this term's own, from the wrapper's seed and the term's name."""
+        return np.random.default_rng([self.context.seed, zlib.crc32(self.name.encode())])
+
+    def inner(self, section: str, name: str) -> "Binder":
+        """The binder of a term that is nested in this one."""
+        binder = copy(self)
+        binder.name, binder.path = f"{self.name}/{name}", (*self.path, section, name)
+        return binder
+
+    def variable(self, name: str) -> tuple[str, Node]:
+        """A value that the term will put in each batch under this key. At a reset it is 0."""
+        key = self.slot(f"value of {name}")
+
+        def read(batch: Batch) -> Array:
+            return np.zeros(batch.size) if batch.is_start else batch[key]
+
+        return key, Node(read, frozenset(["part"]), {name: read}, is_scalar=True, may_be_nan=True)
+
+    def knowing(self, names: dict[str, Node]) -> "Binder":
+        """This binder, with more names in scope."""
+        binder = copy(self)
+        binder._compiler = LocalCompiler(self._compiler, f"{self.name}[{len(names)}]", dict(names))
+        return binder
 
     def require_finite(self, value: Array, batch: Batch) -> None:
         """Stop with this term's name and inputs if ``value`` holds NaN or infinity."""
         if math.isfinite(value.dot(value)):
             return
         inputs = {k: read for formula in self.formulas for k, read in formula.node.inputs.items()}
-        require_finite(value, batch, ("terms", self.name), inputs)
+        require_finite(value, batch, self.path, inputs)
 
 
 def require_finite(value: Array, batch: Batch, path: KeyPath, inputs: Any) -> None:
@@ -99,6 +167,17 @@ def require_finite(value: Array, batch: Batch, path: KeyPath, inputs: Any) -> No
     shown = ", ".join(f"{name} = {_show(read, batch, row)}" for name, read in inputs.items())
     moment = "at reset" if batch.is_start else "on a step"
     raise RewardError(f"is {value[row]} {moment}" + (f", with {shown}" if shown else ""), path)
+
+
+class _TrialBatch(Batch):
+    def __init__(self, scope: Scope) -> None:
+        super().__init__(None, {}, 1)
+        self._scope = scope
+
+    def load(self, path: KeyPath) -> Array:
+        if path[0] == "info":
+            return np.zeros((*self._scope.signals[str(path[-1])].shape, 1))
+        return np.zeros((*(self._scope.space(path).shape or ()), 1))
 
 
 def _show(read: Evaluate, batch: Batch, row: int) -> str:

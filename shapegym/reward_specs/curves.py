@@ -1,4 +1,4 @@
-"""Curves that turn a distance into a score between 0 and 1."""
+"""The curves and means behind the functions of the expression language."""
 
 from collections.abc import Callable
 
@@ -57,3 +57,18 @@ def gaussian(x: Array, center: Array, size: Array) -> Array:
     """
     squares = ((x - center) / np.where(size > 0, size / 2, np.nan)) ** 2
     return np.exp(-0.5 * squares.sum(axis=tuple(range(squares.ndim - 1))))
+
+
+def signed_geometric_mean(x: Array) -> Array:
+    """``prod(abs(x)) ** (1 / n)``, negative if any is (Moschopoulos et al. 2023)."""
+    axes = tuple(range(x.ndim - 1))
+    return np.where((x < 0).any(axes), -1, 1) * np.exp(np.log(np.abs(x)).mean(axes)) + 0.0
+
+
+def entropy(weights: Array) -> Array:
+    """Bits of doubt in weights that need not sum to 1. Each line of a table is its own belief."""
+    if weights.ndim < 2:
+        raise SpecError("entropy needs an array of weights, not one number")
+    chances = weights / weights.sum(-2, keepdims=True)
+    bits = -chances * np.log2(np.where(chances == 0, 1, chances))
+    return bits.sum(tuple(range(weights.ndim - 1)))

@@ -3,53 +3,23 @@
 import json
 import math
 from collections.abc import Mapping
+from numbers import Integral
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from shapegym.errors import KeyPath, SpecError, suggest
+from shapegym.errors import InputError, KeyPath, SpecError, suggest
 from shapegym.reward_specs.batch import Array, Batch, Memory, label
-from shapegym.reward_specs.binder import Binder, Formula, require_finite
+from shapegym.reward_specs.binder import Binder, Context, Formula, require_finite
 from shapegym.reward_specs.expressions.callables import NOT_STATE
 from shapegym.reward_specs.expressions.compiler import Compiler
 from shapegym.reward_specs.expressions.scope import STEP_COUNT, Scope
-from shapegym.reward_specs.gates import BoundOutcomeGate
 from shapegym.reward_specs.interface import EnvInterface, is_goal_space, numeric_leaves
 from shapegym.reward_specs.schedules import Schedule, to_weight, weight_data
 from shapegym.reward_specs.spec import RewardSpec
-from shapegym.reward_specs.terms import Term
-
-
-class _WeightedTerm:
-    """A term with the options that all kinds share, applied as when, clip, weight, gate."""
-
-    def __init__(self, term: Term, binder: Binder) -> None:
-        self.binder = binder
-        self.weight: float | Schedule = term.weight
-        self.bound = term.bind(binder)
-        self._when = None if term.when is None else binder.formula(term.when, "when")
-        self._clip = term.clip
-        self._gate = term.gate and BoundOutcomeGate(term.gate, binder)
-
-    def _weight_at(self, clock: int) -> float:
-        return self.weight if isinstance(self.weight, float) else self.weight.at(clock)
-
-    def start(self, batch: Batch, clock: int) -> None:
-        self.bound.start(batch, 1.0 if self._clip else self._weight_at(clock))
-        if self._gate:
-            self._gate.start(batch)
-
-    def pay(self, batch: Batch, clock: int) -> Array:
-        weight = self._weight_at(clock)
-        allowed = None if self._when is None else self._when.holds(batch)
-        paid = self.bound.pay(batch, 1.0 if self._clip else weight, allowed)
-        if self._clip:  # an infinity is left in, to be reported
-            kept = np.isinf(paid) | ((paid == 0) & self.bound.zero_is_idle)
-            paid = weight * np.where(kept, paid, np.clip(paid, *self._clip))
-        if allowed is not None:
-            paid = np.where(allowed, paid, 0.0)
-        return self._gate.release(paid, batch) if self._gate else paid
+from shapegym.reward_specs.stateful import saved, under, within
+from shapegym.reward_specs.weighted import bind_in_order
 
 
 class RewardEngine:
@@ -57,12 +27,16 @@ class RewardEngine:
 
     The engine holds only what outlives episodes: the clock of the schedules, the weights and any
     learned state. Episode state travels in ``batch.memory``, so a batch may be of any size.
+    ``seed`` starts the terms' own random generators, and ``device`` is where their networks run.
     """
 
-    def __init__(self, spec: RewardSpec, interface: EnvInterface) -> None:
+    def __init__(
+        self, spec: RewardSpec, interface: EnvInterface, seed: int = 0, device: str = "cpu"
+    ) -> None:
+        if isinstance(seed, bool) or not isinstance(seed, Integral) or seed < 0:
+            raise InputError(f"a seed is a whole number that is not negative, not {seed!r}")
         self.spec, self.interface = spec, interface
-        self.clock = 0
-        self._frozen = False
+        self._context = Context(int(seed), device)
         self._task_weight = spec.task_weight
         try:
             self._bind()
@@ -75,11 +49,14 @@ class RewardEngine:
         for name in self.spec.signals:
             if name in scope.signals:
                 raise SpecError("the environment has a signal of this name", ("signals", name))
-        signals = [Formula(compiler.name(name), ("signals", name)) for name in self.spec.signals]
-        self._terms = {
-            name: _WeightedTerm(term, Binder(name, self.spec.gamma, compiler))
-            for name, term in self.spec.terms.items()
-        }
+        signals = [
+            Formula(compiler.name(name), ("signals", name), True) for name in self.spec.signals
+        ]
+        self._terms = bind_in_order(
+            self.spec.terms, lambda name: Binder(name, self.spec.gamma, compiler, self._context)
+        )
+        self._no_parts: dict[str, Any] = dict.fromkeys(("task", *self.spec.terms))
+        self.running_sums = frozenset(scope.running_sums)
         formulas = [formula for term in self._terms.values() for formula in term.binder.formulas]
         self.uses = frozenset[str]().union(*(formula.node.uses for formula in formulas))
         self._counts_steps = bool(self.uses & {"step", "callable"})
@@ -91,11 +68,8 @@ class RewardEngine:
             key: Formula(node, _first_user(key, signals + formulas))
             for key, node in scope.remembered.items()
         }
-        trial = _TrialBatch(scope)
-        with np.errstate(all="ignore"):
-            for formula in signals + formulas:
-                if not formula.node.uses & {"info", "callable"}:  # else unknown until a real step
-                    (formula.any_shape if formula in signals else formula)(trial)
+        for formula in signals + formulas:
+            formula.trial(scope)
 
     @np.errstate(all="ignore")
     def start(self, batch: Batch) -> Memory:
@@ -104,7 +78,7 @@ class RewardEngine:
         batch.memory = memory
         try:
             for term in self._terms.values():
-                term.start(batch, self.clock)
+                term.start(batch)
             self._remember(batch)
         except SpecError as error:
             raise self.spec.locate(error) from None
@@ -119,10 +93,11 @@ class RewardEngine:
         total = batch.task_reward
         if self._task_weight != 1:
             total = total * self._task_weight
-        parts = {"task": total}
+        parts = self._no_parts.copy()  # in the order of the spec, whichever is paid first
+        parts["task"] = total
         try:
             for name, term in self._terms.items():
-                parts[name] = paid = term.pay(batch, self.clock)
+                parts[name] = paid = term.pay(batch)
                 total = total + paid
             if not math.isfinite(total.dot(total)):  # the cheapest look at every row
                 self._blame(batch, parts, total)
@@ -130,8 +105,8 @@ class RewardEngine:
                 self._remember(batch)
         except SpecError as error:
             raise self.spec.locate(error) from None
-        if not self._frozen:
-            self.clock += batch.size
+        if not self._context.frozen:
+            self._context.clock += batch.size
         return (total if self._terms else total.copy()), parts
 
     def _remember(self, batch: Batch) -> None:
@@ -145,21 +120,30 @@ class RewardEngine:
         require_finite(total, batch, ("terms",), {})
 
     @property
+    def clock(self) -> int:
+        """The steps paid while not frozen, summed over the rows."""
+        return self._context.clock
+
+    @clock.setter
+    def clock(self, clock: int) -> None:
+        self._context.clock = clock
+
+    @property
     def frozen(self) -> bool:
         """While true, nothing is learned and the schedules stand still."""
-        return self._frozen
+        return self._context.frozen
 
     @frozen.setter
     def frozen(self, frozen: bool) -> None:
-        self._frozen = frozen
-        for term in self._terms.values():
-            term.bound.frozen = frozen
+        self._context.frozen = frozen
+        for bound in self._context.bound:
+            bound.frozen = frozen
 
     @property
     def changes_over_time(self) -> bool:
         """Whether one episode may pay differently from an identical earlier one."""
         scheduled = any(isinstance(term.weight, Schedule) for term in self._terms.values())
-        return scheduled or any(term.learns for term in self.spec.terms.values())
+        return scheduled or any(term.changes_over_time() for term in self.spec.terms.values())
 
     def set_weight(self, name: str, weight: float | Schedule | Mapping[str, Any]) -> None:
         """Replace the weight of one term from the next step on."""
@@ -181,43 +165,44 @@ class RewardEngine:
         weights = {name: weight_data(term.weight) for name, term in self._terms.items()}
         state = {"clock": np.array(self.clock), "weights": np.array(json.dumps(weights))}
         for name, term in self._terms.items():
-            state |= {f"{name}/{k}": np.array(v) for k, v in term.bound.state_dict().items()}
+            state |= under(name, term.state_dict())
         return state
 
     def load_state_dict(self, state: Mapping[str, np.ndarray]) -> None:
         """Take up the state of an engine with the same terms."""
-        weights = json.loads(str(state["weights"]))
+        weights = json.loads(str(saved(state, "weights")))
         if set(weights) != set(self._terms):
             raise SpecError(f"the state is for the terms {list(weights)}, not {list(self._terms)}")
+        before = {name: term.state_dict() for name, term in self._terms.items()}
+        try:
+            for name, term in self._terms.items():
+                term.load_state_dict(within(name, state))
+        except SpecError:  # a state that does not fit must not cost what has been learned
+            for name, term in self._terms.items():
+                term.load_state_dict(before[name])
+            raise
         self.clock = int(state["clock"])
         for name, term in self._terms.items():
             term.weight = to_weight(weights[name])
-            own = [key for key in state if key.startswith(f"{name}/")]
-            term.bound.load_state_dict({key[len(name) + 1 :]: np.array(state[key]) for key in own})
 
     def __getstate__(self) -> tuple[Any, ...]:
         # Compiled expressions are closures, so a copy compiles its own.
-        return self.spec, self.interface, self.state_dict(), self._frozen
+        context = self._context
+        return (
+            self.spec,
+            self.interface,
+            self.state_dict(),
+            self.frozen,
+            context.seed,
+            context.device,
+        )
 
-    def __setstate__(self, saved: tuple[Any, ...]) -> None:
-        spec, interface, state, frozen = saved
-        RewardEngine.__init__(self, spec, interface)
+    def __setstate__(self, pickled: tuple[Any, ...]) -> None:
+        spec, interface, state, frozen, *options = pickled
+        RewardEngine.__init__(self, spec, interface, *options)
         self.load_state_dict(state)
         self.frozen = frozen
 
 
 def _first_user(key: str, formulas: list[Formula]) -> KeyPath:
     return next((formula.path for formula in formulas if key in formula.node.inputs), ())
-
-
-class _TrialBatch(Batch):
-    """Zeros of the right shapes, which show up bad indices and shapes before the first step."""
-
-    def __init__(self, scope: Scope) -> None:
-        super().__init__(None, {}, 1)
-        self._scope = scope
-
-    def load(self, path: KeyPath) -> Array:
-        if path[0] == "info":
-            return np.zeros((*self._scope.signals[str(path[-1])].shape, 1))
-        return np.zeros((*(self._scope.space(path).shape or ()), 1))

@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from keyword import iskeyword
 from numbers import Real
 from typing import Annotated, Any
 
@@ -19,8 +20,10 @@ from pydantic import (
     model_validator,
 )
 
-from shapegym.errors import SpecError, suggest
+from shapegym.errors import KeyPath, SpecError, suggest
+from shapegym.reward_specs import limits
 from shapegym.reward_specs.documents import DECIMAL_COMMA
+from shapegym.reward_specs.expressions.scope import RESERVED
 from shapegym.reward_specs.expressions.syntax import parse, tidy
 
 
@@ -53,6 +56,27 @@ class SpecModel(BaseModel):
                 raise SpecError("is empty; give a condition or remove the key", (key,))
             matched[name] = value
         return matched
+
+
+class KindModel(SpecModel):
+    """A part of a spec that comes in several sorts, told apart by ``kind``."""
+
+    kind: str
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data: the kind, and whatever differs from its defaults."""
+        return {"kind": self.kind, **self.model_dump(exclude_defaults=True)}
+
+
+def kind_key(data: Mapping[str, Any], kinds: Iterable[str]) -> str:
+    """The key ``kind`` as ``data`` spells it."""
+    key = next((key for key in data if key.strip().lower() == "kind"), None)
+    if key is None:
+        for other in data:
+            if suggest(other, ["kind"]).startswith("Did") or other.lower() == "type":
+                raise SpecError(f"unknown key {other!r}. Did you mean 'kind'?", (other,))
+        raise SpecError(f"missing the key 'kind'. Choose from: {', '.join(kinds)}.")
+    return key
 
 
 def _first_problem(error: ValidationError) -> SpecError:
@@ -94,7 +118,8 @@ def _to_count(value: Any) -> int:
     return int(number)
 
 
-def _to_expression(value: Any) -> Any:
+def to_expression(value: Any) -> Any:
+    """Checked text in the expression language, or a callable."""
     if callable(value):
         return value
     if isinstance(value, list | tuple):  # YAML reads an unquoted [x, y] as a list
@@ -104,6 +129,14 @@ def _to_expression(value: Any) -> Any:
     text = str(value).strip()
     parse(text)
     return text
+
+
+def check_name(name: str, path: KeyPath, also_reserved: Iterable[str] = ()) -> None:
+    """Refuse a name that an expression could not read."""
+    if name in (*RESERVED, *also_reserved) or iskeyword(name.lower()) or iskeyword(name.title()):
+        raise SpecError(f"the name {name!r} is reserved", path)
+    if not name.isidentifier():
+        raise SpecError("a name in expressions takes letters, digits and '_' only", path)
 
 
 def _in_order(bounds: tuple[float, float]) -> tuple[float, float]:
@@ -128,12 +161,23 @@ Number = Annotated[float, BeforeValidator(to_number)]
 Count = Annotated[int, BeforeValidator(_to_count)]
 PositiveNumber = Annotated[float, Field(gt=0), BeforeValidator(to_number)]
 PositiveCount = Annotated[int, Field(gt=0), BeforeValidator(_to_count)]
+Size = Annotated[int, Field(gt=0, le=limits.MAX_WINDOW), BeforeValidator(_to_count)]
+Width = Annotated[int, Field(gt=0, le=limits.MAX_WIDTH), BeforeValidator(_to_count)]
 Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(to_number)]
 Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 Bounds = Annotated[tuple[Number, Number], AfterValidator(_in_order), PlainSerializer(list)]
 # Text in the expression language or, from Python, a callable.
 Expression = Annotated[
     Any,
-    PlainValidator(_to_expression),
+    PlainValidator(to_expression),
     WithJsonSchema({"type": ["string", "number", "boolean", "array"]}),
+]
+# One expression, or a list of them.
+Expressions = Annotated[
+    list[Expression],
+    Field(min_length=1),
+    BeforeValidator(
+        lambda value: value if isinstance(value, list | tuple) else [value],
+        json_schema_input_type=Expression,
+    ),
 ]

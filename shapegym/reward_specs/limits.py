@@ -7,3 +7,6 @@ MAX_ALIASES = 100
 MAX_EXPRESSION_LENGTH = 2_000
 MAX_EXPRESSION_DEPTH = 64  # counted through the spec's own signals
 MAX_EXPONENT = 100
+MAX_WINDOW = 10_000_000  # of anything that a term keeps
+MAX_WIDTH = 1024  # of a network's layer
+MAX_EPISODE_VALUES = 1_000_000  # that one term keeps for one row

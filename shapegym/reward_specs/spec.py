@@ -1,7 +1,6 @@
 """The reward spec: loading, checking and saving."""
 
 import json
-import keyword
 import re
 from collections.abc import Mapping
 from os import PathLike
@@ -12,10 +11,17 @@ import yaml
 from pydantic import BeforeValidator, Field, PlainValidator, PrivateAttr, field_validator
 
 from shapegym.errors import SpecError
-from shapegym.reward_specs import limits
+from shapegym.reward_specs import limits, recipes  # noqa: F401  (registers their kinds)
 from shapegym.reward_specs.documents import SourceMap, parse_document, read_text
-from shapegym.reward_specs.expressions.scope import RESERVED
-from shapegym.reward_specs.fields import Count, Expression, Number, Share, SpecModel, to_number
+from shapegym.reward_specs.fields import (
+    Count,
+    Expression,
+    Number,
+    Share,
+    SpecModel,
+    check_name,
+    to_number,
+)
 from shapegym.reward_specs.terms.base import Term, to_term
 
 FORMAT_VERSION = 1
@@ -65,14 +71,7 @@ class RewardSpec(SpecModel):
     @classmethod
     def _check_signal_names(cls, signals: dict[str, Any]) -> dict[str, Any]:
         for name in signals:
-            if (
-                name in RESERVED
-                or keyword.iskeyword(name.lower())
-                or keyword.iskeyword(name.title())
-            ):
-                raise SpecError(f"the name {name!r} is reserved", (name,))
-            if not name.isidentifier():
-                raise SpecError("a signal's name takes letters, digits and '_' only", (name,))
+            check_name(name, (name,))
         return signals
 
     @field_validator("terms")
@@ -124,10 +123,7 @@ class RewardSpec(SpecModel):
     def to_dict(self) -> dict[str, Any]:
         """Plain data that loads as an equal spec. Callables stay as they are."""
         data = self.model_dump(exclude_defaults=True, exclude={"terms"})
-        terms = {
-            name: {"kind": term.kind, **term.model_dump(exclude_defaults=True)}
-            for name, term in self.terms.items()
-        }
+        terms = {name: term.to_dict() for name, term in self.terms.items()}
         return {"version": self.version, "gamma": self.gamma, **data, "terms": terms}
 
     def to_json(self) -> str:
@@ -161,7 +157,7 @@ class RewardSpec(SpecModel):
                 else f"{weight.start:g} to {weight.end:g}"
             )
             notes = [term.guarantee()[1]]
-            notes += ["learns"] * term.learns
+            notes += ["learns"] * term.is_learning()
             notes += ["adds to the observation"] * getattr(term, "observe", False)
             lines.append(f"  {name} ({term.kind}, weight {shown}): {'; '.join(notes)}")
         if self.keeps_optimal_policy:

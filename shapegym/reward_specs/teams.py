@@ -5,7 +5,9 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
+from gymnasium.vector.utils import batch_space
 
 from shapegym.errors import KeyPath, SpecError, suggest
 from shapegym.reward_specs.batch import Array, Batch, Memory
@@ -60,10 +62,13 @@ class AgentsEngine(RewardEngine):
 class JointEngine(AgentsEngine):
     """An engine whose rows are whole games. It pays each agent, and gives the team's mean."""
 
-    def _bind(self) -> None:
-        super()._bind()
-        for name in self.observation_spaces():
-            raise SpecError("the joint form cannot add to the observation", ("terms", name))
+    def observation_spaces(self) -> dict[str, gym.Space]:
+        added, size = super().observation_spaces(), len(self._team.names)
+        return {name: batch_space(space, size) for name, space in added.items()}
+
+    def observe(self, memory: Memory) -> dict[str, np.ndarray]:
+        added = super().observe({key: _by_agent(value) for key, value in memory.items()})
+        return {k: v.reshape(-1, len(self._team.names), *v.shape[1:]) for k, v in added.items()}
 
     def start(self, batch: Batch) -> Memory:
         return self._by_game(super().start(_AgentBatch(batch, self._team)))
@@ -108,7 +113,9 @@ class _AgentBatch(Batch):
         return np.repeat(value, self._agents, axis=-1)
 
 
-def engine_for(spec: RewardSpec, interface: EnvInterface) -> RewardEngine:
+def engine_for(
+    spec: RewardSpec, interface: EnvInterface, seed: int = 0, device: str = "cpu"
+) -> RewardEngine:
     """The engine that fits how the environment's rows relate to agents."""
     if (team := interface.team) is not None:
         signals = tuple(replace(signal, shape=()) for signal in interface.signals)
@@ -116,4 +123,4 @@ def engine_for(spec: RewardSpec, interface: EnvInterface) -> RewardEngine:
         interface = EnvInterface(*spaces, signals, interface.presets, team.names, team)
     check_agents(spec, interface.agents)
     kind = JointEngine if team else AgentsEngine if interface.agents else RewardEngine
-    return kind(spec, interface)
+    return kind(spec, interface, seed, device)

@@ -7,6 +7,7 @@ from shapegym.wrappers import vector
 from shapegym.wrappers.add_signals import AddSignals
 from shapegym.wrappers.delay_reward import DelayReward
 from shapegym.wrappers.shape_reward import ShapeReward
+from shapegym.wrappers.split_reward import SplitReward
 from shapegym.wrappers.success import ReportSuccess, Sparsify
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ __all__ = [
     "ReportSuccess",
     "ShapeReward",
     "Sparsify",
+    "SplitReward",
     "parallel",
     "vector",
 ]

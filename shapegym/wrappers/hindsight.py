@@ -6,12 +6,16 @@ from typing import Any
 import numpy as np
 
 from shapegym.errors import InputError, SpecError
-from shapegym.reward_specs import RewardEngine
+from shapegym.reward_specs import RewardEngine, Term
 from shapegym.reward_specs.batch import Batch, Memory, label
 
 _GOALS = ("achieved_goal", "desired_goal")
 # Finds a method of the unshaped environment by name, or gives None.
 Lookup = Callable[[str], Callable[..., Any] | None]
+
+
+def _keeps_memory(term: Term) -> bool:
+    return any(t.remembers() or t.option("cap") or t.option("invariant") for t in term.walk())
 
 
 class Hindsight:
@@ -41,7 +45,7 @@ class Hindsight:
     def _refusal(self, lookup: Lookup) -> str | None:
         engine = self._engine
         for name, term in engine.spec.terms.items():
-            if term.learns or term.gate or term.remembers():
+            if term.is_learning() or term.is_gated_to_end() or _keeps_memory(term):
                 return f"the term {name!r} depends on the episode so far"
         if uses := engine.uses & {"info", "step", "truncated", "callable"}:
             return f"it reads {', '.join(sorted(uses))}"
@@ -49,7 +53,8 @@ class Hindsight:
             return "it reads prev() of more than the state"
         if "signals" in engine.uses and not lookup("signals_of"):
             return "the environment has no signals_of(obs) to work out its signals for a new goal"
-        has_potential = any(term.keeps_optimal_policy for term in engine.spec.terms.values())
+        nested = (one for term in engine.spec.terms.values() for one in term.walk())
+        has_potential = any(term.keeps_optimal_policy for term in nested)
         if (has_potential or "terminated" in engine.uses) and not lookup("compute_terminated"):
             return "the environment has no compute_terminated to say when a new goal ends it"
         return None

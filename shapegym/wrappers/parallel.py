@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from copy import deepcopy
+from os import PathLike
 from typing import Any
 
 import gymnasium as gym
@@ -11,21 +12,27 @@ from gymnasium.vector.utils import batch_space, concatenate, create_empty_array,
 from pettingzoo import ParallelEnv
 from pettingzoo.utils import BaseParallelWrapper
 
-from shapegym.errors import InputError, SpecError
+from shapegym.errors import InputError
 from shapegym.reward_specs import EnvInterface, RewardEngine, SpecLike, resolve_spec
 from shapegym.reward_specs.batch import Memory, SingleBatch
+from shapegym.reward_specs.stateful import under, within
 from shapegym.reward_specs.teams import check_agents, distribute, is_for
 from shapegym.wrappers.infos import add_info
+from shapegym.wrappers.shaper_state import read_state, write_state
+from shapegym.wrappers.shaping import extended, extended_space
 
 
 class ShapeReward(BaseParallelWrapper):
     """Add the terms of a spec to each agent's reward, in any ``ParallelEnv``.
 
     ``obs``, ``info`` and ``action`` are each agent's own. Sharing is among the agents that took
-    the step. An agent that leaves is paid its last reward once, and nothing after.
+    the step. An agent that leaves is paid its last reward once, and nothing after. Agents with
+    equal spaces and terms share what those terms learn.
     """
 
-    def __init__(self, env: ParallelEnv, spec: SpecLike) -> None:
+    def __init__(
+        self, env: ParallelEnv, spec: SpecLike, *, seed: int = 0, device: str = "cpu"
+    ) -> None:
         super().__init__(env)
         metadata = getattr(env, "metadata", {})
         if metadata.get("shaped"):
@@ -34,21 +41,38 @@ class ShapeReward(BaseParallelWrapper):
         self.reward_spec = resolve_spec(spec, metadata.get("presets", ()))
         check_agents(self.reward_spec, env.possible_agents)
         self._engines: list[RewardEngine] = []  # one for each kind of agent
-        self._engine_of = {agent: self._engine(agent) for agent in env.possible_agents}
+        self._engine_of = {a: self._engine(a, seed, device) for a in env.possible_agents}
+        self._spaces = {
+            agent: extended_space(env.observation_space(agent), added)
+            for agent, engine in self._engine_of.items()
+            if (added := engine.observation_spaces())
+        }
         self._memories: dict[Any, Memory] = {}
 
-    def _engine(self, agent: Any) -> RewardEngine:
+    def _engine(self, agent: Any, seed: int, device: str) -> RewardEngine:
         spaces = (self.env.observation_space(agent), self.env.action_space(agent))
         interface = EnvInterface(*spaces, tuple(self.metadata.get("signals", ())))
         terms = {k: term for k, term in self.reward_spec.terms.items() if is_for(term, agent)}
         for engine in self._engines:
             if engine.interface == interface and engine.spec.terms == terms:
                 return engine
-        engine = RewardEngine(self.reward_spec.model_copy(update={"terms": terms}), interface)
-        for name in engine.observation_spaces():
-            raise SpecError("the PettingZoo wrapper cannot add to observations", ("terms", name))
-        self._engines.append(engine)
-        return engine
+        spec = self.reward_spec.model_copy(update={"terms": terms})
+        self._engines.append(RewardEngine(spec, interface, seed, device))
+        return self._engines[-1]
+
+    def observation_space(self, agent: Any) -> gym.Space:
+        return self._spaces[agent] if agent in self._spaces else self.env.observation_space(agent)
+
+    def save_state(self, path: str | PathLike[str]) -> None:
+        """Write the clocks, weights and learned state as a NumPy ``.npz`` archive."""
+        states = (under(str(n), engine.state_dict()) for n, engine in enumerate(self._engines))
+        write_state(path, {key: value for state in states for key, value in state.items()})
+
+    def load_state(self, path: str | PathLike[str]) -> None:
+        """Take up what :meth:`save_state` wrote."""
+        state = read_state(path)
+        for number, engine in enumerate(self._engines):
+            engine.load_state_dict(within(str(number), state))
 
     def set_weight(self, name: str, weight: Any) -> None:
         """Replace the weight of one term, for every agent that earns it."""
@@ -60,20 +84,33 @@ class ShapeReward(BaseParallelWrapper):
         for engine in self._engines:
             engine.frozen = frozen
 
-    def _admit(self, obs: Mapping[Any, Any], infos: Mapping[Any, Any]) -> None:
-        """Begin the episodes of agents that have just appeared, and forget those that left."""
+    def _admit(self, obs: Mapping[Any, Any], infos: Mapping[Any, Any]) -> Any:
+        """Begin the episodes of new agents, forget those that left, and give the observations."""
+        last = self._memories
         self._memories = {
             agent: self._memories[agent]
             if agent in self._memories
             else self._engine_of[agent].start(SingleBatch(obs[agent], infos.get(agent, {})))
             for agent in self.env.agents
         }
+        if not self._spaces:
+            return obs
+        memories = last | self._memories
+        return {
+            agent: self._observe(agent, seen, memories[agent])
+            if agent in self._spaces and agent in memories
+            else seen
+            for agent, seen in obs.items()
+        }
+
+    def _observe(self, agent: Any, obs: Any, memory: Memory) -> Any:
+        added = {name: v[0] for name, v in self._engine_of[agent].observe(memory).items()}
+        return extended(self.env.observation_space(agent), obs, added)
 
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[Any, Any]:
         obs, infos = self.env.reset(seed=seed, options=options)
         self._memories = {}
-        self._admit(obs, infos)
-        return obs, infos
+        return self._admit(obs, infos), infos
 
     def step(self, actions: Mapping[Any, Any]) -> tuple[Any, Any, Any, Any, Any]:
         acting = list(self._memories)
@@ -93,8 +130,7 @@ class ShapeReward(BaseParallelWrapper):
             shaped[agent] = sum(terms.values())
             reported = {"reward_terms": terms, "task_reward": float(rewards[agent])}
             infos[agent] = {**infos.get(agent, {}), **reported}
-        self._admit(obs, infos)
-        return obs, shaped, terminated, truncated, infos
+        return self._admit(obs, infos), shaped, terminated, truncated, infos
 
 
 class AgentRows(VectorEnv):

@@ -18,7 +18,8 @@ class ShapeReward(Shaping, gym.Wrapper, RecordConstructorArgs):
 
     ``spec`` is a preset name, a path, a dict or a ``RewardSpec``. Every step reports the parts of
     its reward in ``info["reward_terms"]``, and the unweighted task reward in
-    ``info["task_reward"]``. Put any time limit inside this wrapper.
+    ``info["task_reward"]``. Put any time limit inside this wrapper. ``seed`` starts the random
+    generators of learning terms, which ``reset`` leaves alone, and ``device`` runs their networks.
 
     >>> spec = {"terms": {"effort": {"kind": "dense", "value": "action != 1", "weight": -0.5}}}
     >>> env = ShapeReward(gym.make("MountainCar-v0"), spec)
@@ -27,16 +28,17 @@ class ShapeReward(Shaping, gym.Wrapper, RecordConstructorArgs):
     {'task': -1.0, 'effort': -0.5}
     """
 
-    def __init__(self, env: gym.Env, spec: SpecLike) -> None:
+    def __init__(self, env: gym.Env, spec: SpecLike, *, seed: int = 0, device: str = "cpu") -> None:
         gym.Wrapper.__init__(self, env)
         # Kept out of the wrapper chain, so that rebuilding from env.spec does not add it twice.
         self._source = env if "signals" in env.metadata else AddSignals(env)
-        self.observation_space = self._bind(env, spec, self._source.metadata)
+        self.observation_space = self._bind(env, spec, self._source.metadata, seed, device)
         self.metadata = {**self._source.metadata, "shaped": True}
         self._memory: Memory | None = None
         # The content is recorded, not the path: the file may change or move.
+        options = {} if (seed, device) == (0, "cpu") else {"seed": seed, "device": device}
         RecordConstructorArgs.__init__(
-            self, spec=self.reward_spec.to_dict(), _disable_deepcopy=True
+            self, spec=self.reward_spec.to_dict(), _disable_deepcopy=True, **options
         )
 
     @property

@@ -1,13 +1,10 @@
 """What the single and vector shaping wrappers have in common."""
 
-import zipfile
 from collections.abc import Mapping
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
 from gymnasium import spaces
 
 from shapegym.errors import InputError, SpecError
@@ -15,14 +12,15 @@ from shapegym.reward_specs import EnvInterface, Schedule, SpecLike, resolve_spec
 from shapegym.reward_specs.interface import is_goal_space
 from shapegym.reward_specs.teams import engine_for
 from shapegym.wrappers.hindsight import Hindsight
-
-STATE_FORMAT_VERSION = 1
+from shapegym.wrappers.shaper_state import read_state, write_state
 
 
 class Shaping:
     """Holds the engine and offers its controls on the wrapper."""
 
-    def _bind(self, env: Any, spec: SpecLike, metadata: Mapping[str, Any]) -> gym.Space:
+    def _bind(
+        self, env: Any, spec: SpecLike, metadata: Mapping[str, Any], seed: int, device: str
+    ) -> gym.Space:
         """Build the engine, and give the observation space of one row."""
         if metadata.get("shaped"):
             raise InputError(
@@ -31,21 +29,15 @@ class Shaping:
             )
         interface = EnvInterface.of(env, metadata)
         self.reward_spec = resolve_spec(spec, interface.presets)
-        self.engine = engine_for(self.reward_spec, interface)
+        self.engine = engine_for(self.reward_spec, interface, seed, device)
         relabels = is_goal_space(interface.observation_space)
         self._hindsight = Hindsight(self.engine) if relabels else None
-        added, space = self.engine.observation_spaces(), interface.observation_space
+        added, self._own_space = self.engine.observation_spaces(), interface.observation_space
         self._adds_observations = bool(added)
-        if not added:
-            return space
-        own = dict(space.spaces) if isinstance(space, spaces.Dict) else {"observation": space}
-        for name in added.keys() & own.keys():
-            raise SpecError("the observation already has a part of this name", ("terms", name))
-        return spaces.Dict({**own, **added})
+        return extended_space(self._own_space, added)
 
     def _extend(self, obs: Any, added: Mapping[str, Any]) -> dict[str, Any]:
-        is_dict = isinstance(self.engine.interface.observation_space, spaces.Dict)
-        return {**(obs if is_dict else {"observation": obs}), **added}
+        return extended(self._own_space, obs, added)
 
     def _unshaped_method(self, name: str) -> Any:
         """A method of the environment under the wrapper, or None."""
@@ -69,18 +61,23 @@ class Shaping:
 
     def save_state(self, path: str | PathLike[str]) -> None:
         """Write the schedule clock, weights and learned state as a NumPy ``.npz`` archive."""
-        state: dict[str, Any] = self.engine.state_dict()
-        with Path(path).open("wb") as file:
-            np.savez_compressed(file, format_version=STATE_FORMAT_VERSION, **state)
+        write_state(path, self.engine.state_dict())
 
     def load_state(self, path: str | PathLike[str]) -> None:
         """Take up what :meth:`save_state` wrote. Nothing is unpickled."""
-        try:
-            with np.load(path, allow_pickle=False) as archive:
-                state = dict(archive)
-            version = int(state.pop("format_version"))
-        except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
-            raise InputError(f"{path} is not a readable shaper state: {error}") from None
-        if version > STATE_FORMAT_VERSION:
-            raise InputError(f"{path} has format version {version}; upgrade shapegym to read it")
-        self.engine.load_state_dict(state)
+        self.engine.load_state_dict(read_state(path))
+
+
+def extended_space(space: gym.Space, added: Mapping[str, gym.Space]) -> gym.Space:
+    """``space`` with the parts that terms add to it."""
+    if not added:
+        return space
+    own = dict(space.spaces) if isinstance(space, spaces.Dict) else {"observation": space}
+    for name in added.keys() & own.keys():
+        raise SpecError("the observation already has a part of this name", ("terms", name))
+    return spaces.Dict({**own, **added})
+
+
+def extended(space: gym.Space, obs: Any, added: Mapping[str, Any]) -> dict[str, Any]:
+    """An observation of ``space`` with the parts that terms add to it."""
+    return {**(obs if isinstance(space, spaces.Dict) else {"observation": obs}), **added}

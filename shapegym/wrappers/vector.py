@@ -17,8 +17,9 @@ from shapegym.signals import find_provider
 from shapegym.wrappers.add_signals import AddSignals
 from shapegym.wrappers.infos import add_info
 from shapegym.wrappers.shaping import Shaping
+from shapegym.wrappers.split_reward import VectorSplitReward as SplitReward
 
-__all__ = ["ShapeReward"]
+__all__ = ["ShapeReward", "SplitReward"]
 
 
 def autoreset_mode(envs: VectorEnv) -> AutoresetMode:
@@ -41,10 +42,12 @@ class ShapeReward(Shaping, VectorWrapper):
     (4,)
     """
 
-    def __init__(self, env: VectorEnv, spec: SpecLike) -> None:
+    def __init__(
+        self, env: VectorEnv, spec: SpecLike, *, seed: int = 0, device: str = "cpu"
+    ) -> None:
         VectorWrapper.__init__(self, env)
         metadata = {**_add_signals_to_rows(env), **env.metadata}
-        space = self._bind(env, spec, metadata)
+        space = self._bind(env, spec, metadata, seed, device)
         if self._adds_observations:
             self.single_observation_space = space
             self.observation_space = batch_space(space, env.num_envs)

@@ -1,22 +1,35 @@
 """The contract that every registered term kind must meet."""
 
+import pickle
+import random
+
 import gymnasium as gym
 import numpy as np
 import pytest
+import torch
 
 from shapegym import RewardSpec
 from shapegym.reward_specs import term_kinds
+from shapegym.wrappers import ShapeReward, vector
 from tests.helpers import DOOR_KEY, discounted, episode, one_term
 
 pytestmark = pytest.mark.parametrize("kind", term_kinds())
 
 
 def spec_of(kind, **options):
-    return one_term(0.99, kind=kind, **term_kinds()[kind].example, **options)
+    return one_term(0.99, kind=kind, **term_kinds()[kind].example | options)
+
+
+def make(reward):
+    return gym.make(DOOR_KEY, reward=reward, max_episode_steps=40)
 
 
 def play(reward):
-    return episode(gym.make(DOOR_KEY, reward=reward), seed=3, randomness=0.5)
+    """A failure, then a success, since some kinds compare episodes."""
+    env = reward if isinstance(reward, gym.Env) else make(reward)
+    failure, success = episode(env, 1, randomness=1), episode(env, 3, randomness=0.4)
+    assert failure[-1][3] and success[-1][2]
+    return failure + success
 
 
 def paid(steps):
@@ -25,10 +38,12 @@ def paid(steps):
 
 def test_shaping_changes_nothing_but_the_reward(kind):
     for shaped, plain in zip(play(spec_of(kind)), play(None), strict=True):
-        np.testing.assert_equal(shaped[0], plain[0])
+        np.testing.assert_equal({key: shaped[0][key] for key in plain[0]}, plain[0])
         assert shaped[2:4] == plain[2:4]
         assert shaped[4]["reward_terms"]["task"] == plain[1]
         assert shaped[1] == sum(shaped[4]["reward_terms"].values())
+    declared = "adds to the observation" in RewardSpec.load(spec_of(kind)).summary()
+    assert ("t" in shaped[0]) == declared
 
 
 def test_weights_scale_and_zero_gives_the_task_reward(kind):
@@ -44,12 +59,79 @@ def test_when_switches_the_term_off(kind):
 
 def test_the_declared_guarantee_is_true(kind):
     """A term keeps the optimal policy if its discounted sum does not depend on the actions."""
-    sums = set()
-    for randomness in (0.0, 0.5, 0.7):
-        steps = episode(gym.make(DOOR_KEY, reward=spec_of(kind)), 3, randomness)
+    sums, env = set(), make(spec_of(kind))
+    play(env)
+    for randomness in (0.0, 0.3, 0.4):
+        steps = episode(env, 3, randomness)
         assert steps[-1][2]
         sums.add(round(discounted(paid(steps), 0.99), 9))
-    assert (len(sums) == 1) == term_kinds()[kind].keeps_optimal_policy
+    assert (len(sums) == 1) == env.get_wrapper_attr("reward_spec").keeps_optimal_policy
+
+
+def test_invariant_makes_every_discounted_sum_zero(kind):
+    if (gate := RewardSpec.load(spec_of(kind)).terms["t"].expanded().gate) and gate.holds:
+        pytest.skip("it pays on the last step alone")
+    env = make(spec_of(kind, invariant=True))
+    assert env.get_wrapper_attr("reward_spec").keeps_optimal_policy
+    for randomness in (1, 0.4):
+        assert discounted(paid(episode(env, 1, randomness)), 0.99) == pytest.approx(0, abs=1e-9)
+
+
+def test_declares_whether_it_learns(kind):
+    env = make(spec_of(kind))
+    engine = env.get_wrapper_attr("engine")
+    before = engine.state_dict()
+    play(env)
+    after = engine.state_dict() | {"clock": before["clock"]}
+    same = before.keys() == after.keys() and all(np.array_equal(before[k], after[k]) for k in after)
+    assert term_kinds()[kind].learns == engine.changes_over_time == (not same)
+
+
+def test_saves_loads_copies_and_freezes(kind, tmp_path):
+    env = ShapeReward(make(None), spec_of(kind), seed=1)
+    play(env)
+    env.save_state(tmp_path / "state")
+    twins = [ShapeReward(make(None), spec_of(kind), seed=2), ShapeReward(make(None), spec_of(kind))]
+    twins[0].load_state(tmp_path / "state")
+    twins[1].engine = pickle.loads(pickle.dumps(env.engine))
+    expected = paid(play(env))
+    for twin in twins:
+        assert paid(play(twin)) == pytest.approx(expected)
+    env.freeze()
+    before = env.engine.state_dict()
+    play(env)
+    np.testing.assert_equal(env.engine.state_dict(), before)
+
+
+def test_leaves_global_randomness_alone(kind):
+    def states():
+        return random.getstate(), np.random.get_state(), torch.get_rng_state().numpy()  # noqa: NPY002
+
+    before = states()
+    with torch.inference_mode():
+        play(spec_of(kind))
+    np.testing.assert_equal(states(), before)
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
+def test_rows_are_paid_as_single_environments_are(kind, mode):
+    trained = make(spec_of(kind))
+    play(trained)
+    options = {"max_episode_steps": 9, "num_levels": None, "autoreset_mode": mode}
+    envs = vector.ShapeReward(gym.make_vec(DOOR_KEY, 3, **options), spec_of(kind))
+    singles = [
+        ShapeReward(gym.make(DOOR_KEY, max_episode_steps=9), spec_of(kind)) for _ in range(3)
+    ]
+    for shaper in (envs, *singles):
+        shaper.engine.load_state_dict(trained.get_wrapper_attr("engine").state_dict())
+        shaper.freeze()
+    reference = gym.vector.SyncVectorEnv([lambda e=e: e for e in singles], autoreset_mode=mode)
+    envs.reset(seed=0), reference.reset(seed=0), envs.action_space.seed(0)
+    for _ in range(25):
+        actions = np.where([True, True, False], envs.unwrapped.solver_actions(), 2)
+        ours, theirs = envs.step(actions)[1], reference.step(actions)[1]
+        if kind != "verifier":  # each wrapper draws its own errors
+            assert ours == pytest.approx(theirs, rel=1e-2, abs=1e-4)
 
 
 def test_round_trips(kind):

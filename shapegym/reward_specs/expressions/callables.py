@@ -14,7 +14,7 @@ from shapegym.reward_specs.interface import numeric_leaves
 if TYPE_CHECKING:
     from shapegym.reward_specs.expressions.compiler import Compiler
 
-NOT_STATE = frozenset((*STEP_NAMES, "prev"))
+NOT_STATE = frozenset((*STEP_NAMES, "prev", "part"))
 
 
 class Transitions:

@@ -24,6 +24,7 @@ class Compiler:
         self._defined: dict[str, Node] = {}
         self._open: list[str] = []
         self._depth = 0
+        self._owner = ""  # keeps the remembered values of terms with local names apart
 
     def compile(self, source: Any, state_only: bool = False) -> Node:
         """Compile text, or wrap a Python callable."""
@@ -101,12 +102,19 @@ class Compiler:
 
     def _call(self, tree: ast.Call) -> Node:
         if _is_prev(tree):
-            return self.scope.previous(ast.unparse(tree.args[0]), self._visit(tree.args[0]))
+            return self.scope.previous(self._text(tree.args[0]), self._visit(tree.args[0]))
         name = ast.unparse(tree.func).lower()
-        if name == "prev":
-            raise SpecError("prev takes exactly one value")
+        fold = functions.OVER_EPISODE.get(name)
+        if fold and len(tree.args) == 1 and not tree.keywords:
+            key = f"{name}({self._text(tree.args[0])})"
+            return self.scope.over_episode(key, fold, self._visit(tree.args[0]))
+        if fold or name == "prev":
+            raise SpecError(f"{name} takes exactly one value")
         keywords = {str(item.arg): self._argument(item.value) for item in tree.keywords}
         return functions.call(name, [self._argument(item) for item in tree.args], keywords)
+
+    def _text(self, tree: ast.expr) -> str:
+        return self._owner + ast.unparse(tree)
 
     def _argument(self, tree: ast.expr) -> Node | str:
         if isinstance(tree, ast.Constant) and isinstance(tree.value, str):
@@ -149,6 +157,19 @@ class Compiler:
         if step == 0:
             raise SpecError("the step of a slice cannot be 0")
         return slice(lower, upper, step)
+
+
+class LocalCompiler(Compiler):
+    """Adds names that only one term can see."""
+
+    def __init__(self, outer: Compiler, owner: str, names: dict[str, Node]) -> None:
+        super().__init__(outer.scope, {**outer.definitions, **names})
+        self._outer, self._owner, self._names = outer, f"{owner}: ", names
+
+    def name(self, name: str) -> Node:
+        if name in self._names:
+            return self._names[name]
+        return self._outer.name(name) if name in self.definitions else super().name(name)
 
 
 def _is_prev(call: ast.Call) -> bool:

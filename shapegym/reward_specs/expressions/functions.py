@@ -40,6 +40,11 @@ def _quantifier(reduction: Any) -> Callable[..., Node]:
     return lambda x: _reduction(reduction)(compare(ast.NotEq, x, constant(0)))
 
 
+def _sample_variance(array: Array) -> Array:
+    count = np.prod(array.shape[:-1])
+    return _over_elements(np.var, array) * count / max(count - 1, 1)
+
+
 def _norm(x: Node) -> Node:
     return combine(lambda array: np.sqrt(_over_elements(np.sum, array * array)), x)
 
@@ -98,12 +103,20 @@ _BUILDERS: dict[str, Callable[..., Node]] = {
     "mean": _reduction(np.mean),
     "any": _quantifier(np.max),
     "all": _quantifier(np.min),
+    "prod": _reduction(np.prod),
+    "var": lambda x: combine(_sample_variance, x, risky=True),
+    "std": _reduction(np.std),
+    "geomean": lambda x: combine(curves.signed_geometric_mean, x),
+    "entropy": lambda x: combine(curves.entropy, x, risky=True),
+    "sigmoid": _elementwise(lambda x: np.exp(-np.logaddexp(0, -x))),
+    "log_sigmoid": _elementwise(lambda x: -np.logaddexp(0, -x)),
     "norm": _norm,
     "clip": _clip,
     "gaussian": _gaussian,
     "tolerance": _tolerance,
 }
-NAMES = (*_BUILDERS, "prev")
+OVER_EPISODE = {"total": np.add, "highest": np.maximum, "lowest": np.minimum}
+NAMES = (*_BUILDERS, "prev", *OVER_EPISODE)
 
 
 def call(name: str, args: list[Node | str], keywords: dict[str, Node | str]) -> Node:

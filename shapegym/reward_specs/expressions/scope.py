@@ -1,6 +1,6 @@
 """What the names in an expression refer to."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from operator import itemgetter, methodcaller
 from typing import Any
@@ -34,6 +34,7 @@ class Scope:
         self.interface = interface
         self.signals = {signal.name: signal for signal in interface.signals}
         self.remembered: dict[str, Node] = {}
+        self.running_sums: set[str] = set()  # keys of episode state that can grow without end
 
     def lookup(self, name: str, also_known: Iterable[str] = ()) -> Node:
         """A signal of the environment, or a built-in name."""
@@ -103,12 +104,34 @@ class Scope:
             return node
         key, run = f"prev({text})", node.run
         self.remembered[key] = node
+        if self.running_sums & node.inputs.keys():
+            self.running_sums.add(key)
 
         def read(batch: Batch) -> Array:
             return run(batch) if batch.is_start else batch.memory[key]
 
         uses = node.uses | {"prev"}
         return replace(node, run=read, uses=uses, inputs={key: read}, depth=node.depth + 1)
+
+    def over_episode(self, key: str, fold: Callable[..., Array], node: Node) -> Node:
+        """``node`` folded over the episode. A sum starts at 0, anything else at its reset value."""
+        run, is_sum = node.run, fold is np.add
+
+        def read(batch: Batch) -> Array:
+            if is_sum and batch.is_start:
+                return np.zeros(batch.size)
+            value = run(batch)
+            if value.ndim > 1 and value.size > value.shape[-1]:
+                raise SpecError(f"{key} needs one number, not an array of {value.shape[:-1]}")
+            value = value.reshape(-1) + np.zeros(batch.size)
+            return value if batch.is_start else fold(batch.memory[key], value)
+
+        facts: dict[str, Any] = {"is_scalar": True, "may_be_nan": node.may_be_nan}
+        inputs = {key: read, **node.inputs}
+        folded = Node(read, node.uses | {"prev"}, inputs, depth=node.depth + 1, **facts)
+        self.remembered[key] = folded
+        self.running_sums |= {key} if is_sum else set()
+        return folded
 
     def cached(self, name: str, node: Node) -> Node:
         """``node`` under a name, computed once a batch however often it is used."""

@@ -1,19 +1,39 @@
-"""Term kinds. Each lives in one file and adds itself to the registry."""
+"""Term kinds. Each adds itself to the registry."""
 
 from shapegym.reward_specs.terms.base import BoundTerm, Term, register_term, term_kinds
+from shapegym.reward_specs.terms.combine import Combine
+from shapegym.reward_specs.terms.count import Count, EpisodeCount
+from shapegym.reward_specs.terms.curiosity import Disagreement, Icm, Impact
 from shapegym.reward_specs.terms.dense import Dense
+from shapegym.reward_specs.terms.e3b import E3b
 from shapegym.reward_specs.terms.event import Event
+from shapegym.reward_specs.terms.neighbours import Knn, Re3
 from shapegym.reward_specs.terms.potential import Potential
+from shapegym.reward_specs.terms.recent import Recent
+from shapegym.reward_specs.terms.rnd import Rnd
 from shapegym.reward_specs.terms.stages import Stage, Stages
+from shapegym.reward_specs.terms.verifier import Verifier
 
 __all__ = [
     "BoundTerm",
+    "Combine",
+    "Count",
     "Dense",
+    "Disagreement",
+    "E3b",
+    "EpisodeCount",
     "Event",
+    "Icm",
+    "Impact",
+    "Knn",
     "Potential",
+    "Re3",
+    "Recent",
+    "Rnd",
     "Stage",
     "Stages",
     "Term",
+    "Verifier",
     "register_term",
     "term_kinds",
 ]

@@ -1,25 +1,59 @@
 """What every term kind has, and the registry of kinds."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar, Literal, TypeVar
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
 import gymnasium as gym
 import numpy as np
+from pydantic import ConfigDict, PlainValidator, model_validator
 
 from shapegym.errors import SpecError, suggest
 from shapegym.masks import Mask
+from shapegym.reward_specs import limits
 from shapegym.reward_specs.batch import Array, Batch, Memory
 from shapegym.reward_specs.binder import Binder
-from shapegym.reward_specs.fields import Bounds, Expression, Names, Share, SpecModel
-from shapegym.reward_specs.gates import OutcomeGate
-from shapegym.reward_specs.schedules import Weight
+from shapegym.reward_specs.fields import (
+    Bounds,
+    Expression,
+    KindModel,
+    Names,
+    PositiveNumber,
+    Share,
+    keyword,
+    kind_key,
+    to_number,
+)
+from shapegym.reward_specs.gates import AnyGate
+from shapegym.reward_specs.schedules import Schedule, Weight
+from shapegym.reward_specs.stateful import Stateful
+
+Moment = Literal["start", "end"]
+Normalise = Annotated[Literal["none", "std", "return", "z"], keyword("none", "std", "return", "z")]
+SPOILERS = ("normalise", "clip", "when", "cap", "gate")
 
 
-class BoundTerm:
+def _to_delay(value: Any) -> bool | int | str:
+    word = str(value).strip().lower()
+    if word in ("true", "yes", "on", "false", "no", "off"):
+        return word in ("true", "yes", "on")
+    if word == "end":
+        return word
+    if not word.isdecimal() or not 0 < to_number(word) <= limits.MAX_EPISODE_VALUES:
+        raise SpecError(f"should be true, false, 'end' or a number of steps, not {value!r}")
+    return int(word)
+
+
+Delay = Annotated[
+    Any, PlainValidator(_to_delay, json_schema_input_type=bool | int | Literal["end"])
+]
+
+
+class BoundTerm(Stateful):
     """A term's batched computation in one environment.
 
     Episode state goes in ``batch.memory``, which the engine keeps for each row. Learned state is
-    shared by the rows, lives on the object, and must not change while ``frozen`` is true.
+    shared by the rows, lives on the object, and must not change while ``frozen`` is true. To have
+    it saved, list its attributes in ``kept``, or write ``state_dict`` and ``load_state_dict``.
     """
 
     frozen = False
@@ -37,16 +71,11 @@ class BoundTerm:
         """What the term adds to the observation, with the rows on the first axis."""
         raise NotImplementedError
 
-    def state_dict(self) -> dict[str, np.ndarray]:
-        """The learned state."""
-        return {}
 
-    def load_state_dict(self, state: Mapping[str, np.ndarray]) -> None:
-        """Take up a learned state."""
-
-
-class Term(SpecModel):
+class Term(KindModel):
     """The settings that all kinds share. A kind adds its own and declares its properties."""
+
+    model_config = ConfigDict(defer_build=True)  # most kinds are never used in one program
 
     keeps_optimal_policy: ClassVar[bool]
     state: ClassVar[Literal["none", "finite", "unbounded"]]  # beyond the environment's own
@@ -61,12 +90,67 @@ class Term(SpecModel):
     """The term pays only on steps where this holds."""
     clip: Bounds | None = None
     """`[low, high]` bounds on each step's value, applied before the weight."""
-    gate: OutcomeGate | None = None
-    """Holds the pay back until the episode's outcome is known."""
+    normalise: Normalise = "none"
+    """Divide the value by the running standard deviation of itself (`std`) or of its discounted
+    sum (`return`), or make it a standard score (`z`)."""
+    cap: PositiveNumber | None = None
+    """The most, up or down, that an episode's values may add up to, before the weight."""
+    gate: AnyGate = None
+    """Stops or scales the pay, or holds it back until the episode's outcome is known."""
+    invariant: Delay = False
+    """Take all pay back with interest, which keeps the optimal policy: `true` for one step later,
+    a number of steps, or `end`."""
     agents: Names | None = None
     """With several agents: the names, or patterns such as `adversary_*`, of those who earn it."""
     share: Share = 0.0
     """With several agents: the part that is pooled and split evenly. 1 makes a team term."""
+
+    @model_validator(mode="after")
+    def _check_repayable(self) -> Self:
+        if self.option("invariant") and self.gate and self.gate.holds:
+            raise SpecError(
+                "an invariant term pays no bonus on the last step, and this gate pays on no other",
+                ("invariant",),
+            )
+        return self
+
+    def option(self, name: str) -> Any:
+        """A shared option, or None if it is off or a user's kind gives the key its own meaning."""
+        for kind in type(self).__mro__:
+            if not _is_shipped(kind) and name in vars(kind).get("__annotations__", ()):
+                return None if name in ("normalise", "cap", "invariant") else getattr(self, name)
+        return None if getattr(self, name) == "none" else getattr(self, name)
+
+    def expanded(self) -> "Term":
+        """The term that does the work, which for a recipe is another."""
+        return self
+
+    def walk(self) -> Iterator["Term"]:
+        """This term, expanded, and all that are nested in it."""
+        yield self
+
+    def is_learning(self) -> bool:
+        """Whether anything in it carries over from one episode to the next."""
+        return any(
+            term.learns or term.option("normalise") or (term.gate and term.gate.learns)
+            for term in self.walk()
+        )
+
+    def changes_over_time(self) -> bool:
+        """Whether one episode may pay differently from an identical earlier one."""
+        nested = list(self.walk())[1:]
+        return self.is_learning() or any(isinstance(term.weight, Schedule) for term in nested)
+
+    def is_gated_to_end(self) -> bool:
+        """Whether some pay is held until the episode ends."""
+        return any(term.gate and term.gate.holds for term in self.walk())
+
+    def fixed_at(self, moment: Moment) -> "Term":
+        """A stand-in for audits: schedules at one end, and learning gates wide open or shut."""
+        update: dict[str, Any] = {"weight": getattr(self.weight, moment, self.weight)}
+        if self.gate and self.gate.learns:
+            update |= {"gate": self.gate.wide_open()} | ({"weight": 0.0} if moment == "end" else {})
+        return self.model_copy(update=update)
 
     def remembers(self) -> bool:
         """Whether its pay can depend on more of the episode than the last transition."""
@@ -78,9 +162,10 @@ class Term(SpecModel):
 
     def guarantee(self) -> tuple[bool, str]:
         """Whether the optimal policy is sure to be kept, and the reason in words."""
-        if not self.keeps_optimal_policy:
+        invariant = self.option("invariant")
+        if not (self.keeps_optimal_policy or invariant):
             return False, "may change the optimal policy"
-        spoilers = [key for key in ("when", "clip", "gate", "share") if getattr(self, key)]
+        spoilers = [key for key in (*(() if invariant else SPOILERS), "share") if self.option(key)]
         if spoilers:
             named = " and ".join(f"'{key}'" for key in spoilers)
             return False, f"may change the optimal policy: with {named} the guarantee is lost"
@@ -88,20 +173,34 @@ class Term(SpecModel):
 
 
 _KINDS: dict[str, type[Term]] = {}
+_SHIPPED: dict[str, type[Term]] = {}
+_FIRST_KINDS = ("dense", "event", "potential", "stages")
 TermType = TypeVar("TermType", bound=type[Term])
 
 
+def _is_shipped(kind: type) -> bool:
+    return kind.__module__.startswith("shapegym.")
+
+
 def register_term(term_type: TermType) -> TermType:
-    """Class decorator that makes a kind usable in specs, under the default of its ``kind``."""
+    """Class decorator that makes a kind usable in specs, under the default of its ``kind``.
+
+    It may take the name of a shipped kind other than the four basic ones, so that a kind added to
+    shapegym never breaks a program. Recipes go on using the shipped one.
+    """
     kind = term_type.__pydantic_fields__["kind"].default
     if not isinstance(kind, str) or kind != kind.lower():
         raise SpecError(f"{term_type.__name__} needs a lower-case default for 'kind'")
     for name in ("keeps_optimal_policy", "state"):
         if not hasattr(term_type, name):
             raise SpecError(f"{term_type.__name__} must declare {name!r}")
-    if kind in _KINDS and _KINDS[kind].__qualname__ != term_type.__qualname__:
-        raise SpecError(f"the kind {kind!r} is already taken by {_KINDS[kind].__name__}")
+    taken = _KINDS.get(kind, term_type)
+    yields = _is_shipped(taken) and kind not in _FIRST_KINDS
+    if taken.__qualname__ != term_type.__qualname__ and not yields:
+        raise SpecError(f"the kind {kind!r} is already taken by {taken.__name__}")
     _KINDS[kind] = term_type
+    if _is_shipped(term_type):
+        _SHIPPED[kind] = term_type
     return term_type
 
 
@@ -110,18 +209,18 @@ def term_kinds() -> dict[str, type[Term]]:
     return dict(_KINDS)
 
 
+def shipped_kind(kind: str) -> type[Term]:
+    """One of shapegym's own kinds, even if a user's has taken its name."""
+    return _SHIPPED[kind]
+
+
 def to_term(value: Any) -> Term:
     """A term from its mapping."""
     if isinstance(value, Term):
         return value
     if not isinstance(value, Mapping):
         raise SpecError("a term is a mapping with a 'kind', such as {kind: dense, value: x}")
-    key = next((key for key in value if key.strip().lower() == "kind"), None)
-    if key is None:
-        for other in value:
-            if suggest(other, ["kind"]).startswith("Did") or other.lower() == "type":
-                raise SpecError(f"unknown key {other!r}. Did you mean 'kind'?", (other,))
-        raise SpecError(f"missing the key 'kind'. Choose from: {', '.join(_KINDS)}.")
+    key = kind_key(value, _KINDS)
     kind = str(value[key]).strip().lower()
     if kind not in _KINDS:
         raise SpecError(f"unknown kind {value[key]!r}. {suggest(kind, _KINDS)}", (key,))

@@ -1,0 +1,154 @@
+"""Gates that hold a term's pay until the episode is terminated or truncated."""
+
+import math
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from shapegym.masks import Mask, any_true
+from shapegym.reward_specs.batch import Array, Batch
+from shapegym.reward_specs.binder import Binder
+from shapegym.reward_specs.fields import Expression, Number, PositiveCount, Size, keyword
+from shapegym.reward_specs.gates.base import BoundGate, Gate
+from shapegym.reward_specs.statistics import Window
+
+PAID_SO_FAR = "paid so far"  # the slot of a term that a priority gate waits for
+_ROUNDING = 1e-9  # three steps of 0.3 must reach a threshold of 0.9
+
+
+class _Holding(BoundGate):
+    def __init__(self, binder: Binder) -> None:
+        super().__init__(binder)
+        self._held, self._opened = binder.running_sum("held"), binder.slot("opened")
+
+    def start(self, batch: Batch) -> None:
+        batch.memory[self._held] = np.zeros(batch.size)
+
+    def share(self, held: Array, batch: Batch, ended: Mask) -> Array | Mask:
+        """How much of what is held each row gets now."""
+        raise NotImplementedError
+
+    def release(self, earned: Array, batch: Batch) -> Array:
+        self.binder.require_finite(earned, batch)
+        held = batch.memory[self._held] = batch.memory[self._held] + earned
+        ended = batch.terminated | batch.truncated
+        if not any_true(ended):
+            return np.zeros(batch.size)
+        share = self.share(held, batch, ended)
+        batch[self._opened] = share  # type: ignore[assignment]
+        return np.where(share, share * held, 0.0)
+
+
+class OutcomeGate(Gate):
+    """Hold the term's pay until the episode ends, and release the sum only on a good outcome."""
+
+    holds = True
+
+    kind: Annotated[Literal["outcome"], keyword("outcome")] = "outcome"
+    condition: Expression = "task_reward > 0"
+    """Read on the last step, whether the episode is terminated or truncated."""
+
+    def bind(self, binder: Binder) -> BoundGate:
+        return BoundOutcomeGate(self, binder)
+
+
+class BoundOutcomeGate(_Holding):
+    """An outcome gate at work on one term."""
+
+    def __init__(self, gate: OutcomeGate, binder: Binder) -> None:
+        super().__init__(binder)
+        self._condition = binder.formula(gate.condition, "gate", "condition")
+
+    def share(self, held: Array, batch: Batch, ended: Mask) -> Mask:
+        return self.at_end(self._condition, batch, ended)
+
+
+class PriorityGate(Gate):
+    """Hold the pay, and release it only if the terms above it have each paid enough.
+
+    If one of those is itself held, its gate must open too, so levels chain.
+    """
+
+    holds = True
+
+    kind: Annotated[Literal["priority"], keyword("priority")] = "priority"
+    after: Annotated[dict[str, Number], Field(min_length=1)]
+    """For each term above, the least that it must pay in the episode, as in `reward_terms`.
+    `task` is the environment's own reward, before `task_weight`."""
+
+    def bind(self, binder: Binder) -> BoundGate:
+        return _BoundPriority(self, binder)
+
+    def waits_for(self) -> list[str]:
+        return [name for name in self.after if name != "task"]
+
+
+class _BoundPriority(_Holding):
+    def __init__(self, gate: PriorityGate, binder: Binder) -> None:
+        super().__init__(binder)
+        self._least_task = gate.after.get("task")
+        if self._least_task is not None:
+            self._task = binder.formula("total(task_reward)", "gate", "after", "task")
+        self._above = [
+            (binder.slot_of(name, PAID_SO_FAR), binder.slot_of(name, "opened"), gate.after[name])
+            for name in gate.waits_for()
+        ]
+
+    def share(self, held: Array, batch: Batch, ended: Mask) -> Mask:
+        opens = ended
+        if self._least_task is not None:
+            opens = opens & (self._task(batch) >= self._least_task - _ROUNDING)
+        for paid, opened, least in self._above:
+            opens = opens & (batch.memory[paid] >= least - _ROUNDING) & (batch.get(opened, 1) != 0)
+        return opens
+
+
+class TrustGate(Gate):
+    """Hold a score, distrust it if it prefers failures, and fade it out (Trust-GRPO, Fan 2025).
+
+    The episode's sum is multiplied by `min(1, exp(ok - failed)) * exp(-steps / anneal)`, where
+    `ok` and `failed` are its means over recent successes and failures. With none of either it
+    pays 0.
+    """
+
+    holds = learns = before_weight = True
+
+    kind: Annotated[Literal["trust"], keyword("trust")] = "trust"
+    success: Expression = "task_reward >= 0.5"
+    """Which episodes are successes. Read on the last step."""
+    condition: Expression = "task_reward >= 0.2"
+    """Which episodes may be paid at all. Read on the last step."""
+    window: Size = 100
+    """How many recent episodes, over all rows, are compared."""
+    anneal: PositiveCount | None = None
+    """The environment steps over which the pay falls by a factor of e."""
+
+    def bind(self, binder: Binder) -> BoundGate:
+        return _BoundTrust(self, binder)
+
+    def wide_open(self) -> Gate:
+        return OutcomeGate(condition=self.condition)
+
+
+class _BoundTrust(_Holding):
+    kept = ("_scores", "_outcomes")
+
+    def __init__(self, gate: TrustGate, binder: Binder) -> None:
+        super().__init__(binder)
+        self._success = binder.formula(gate.success, "gate", "success")
+        self._condition = binder.formula(gate.condition, "gate", "condition")
+        self._scores, self._outcomes = Window(gate.window), Window(gate.window)
+        self._anneal = gate.anneal or math.inf
+
+    def share(self, held: Array, batch: Batch, ended: Mask) -> Array:
+        context = self.binder.context
+        if not context.frozen:
+            self._scores.add(held[ended])
+            self._outcomes.add(self.at_end(self._success, batch, ended)[ended].astype(np.float64))
+        scores, won = self._scores.values, self._outcomes.values != 0
+        if won.all() or not won.any():
+            return np.zeros(batch.size)
+        lead = min(scores[won].mean() - scores[~won].mean(), 0.0)
+        trust = math.exp(lead - context.clock / self._anneal)
+        return trust * self.at_end(self._condition, batch, ended)

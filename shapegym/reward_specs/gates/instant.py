@@ -1,0 +1,113 @@
+"""Gates that decide on each step, and hold nothing back."""
+
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from shapegym.errors import RewardError, SpecError
+from shapegym.masks import any_true
+from shapegym.reward_specs.batch import Array, Batch
+from shapegym.reward_specs.binder import Binder
+from shapegym.reward_specs.fields import Expression, Expressions, Share, Size, keyword
+from shapegym.reward_specs.gates.base import BoundGate, Gate
+from shapegym.reward_specs.statistics import Window
+
+
+class ConditionGate(Gate):
+    """Pay only on steps where a condition holds.
+
+    Unlike with `when`, a step that is shut out still uses up an event, a cap or a novelty.
+    """
+
+    kind: Annotated[Literal["condition"], keyword("condition")] = "condition"
+    condition: Expression
+    """Read on every step."""
+
+    def bind(self, binder: Binder) -> BoundGate:
+        return _BoundCondition(self, binder)
+
+
+class _BoundCondition(BoundGate):
+    def __init__(self, gate: ConditionGate, binder: Binder) -> None:
+        super().__init__(binder)
+        self._condition = binder.formula(gate.condition, "gate", "condition")
+
+    def release(self, earned: Array, batch: Batch) -> Array:
+        return np.where(self._condition.holds(batch), earned, 0.0)
+
+
+class FactorGate(Gate):
+    """Multiply the pay by factors between 0 and 1, so that any one of them can cancel it."""
+
+    kind: Annotated[Literal["factor"], keyword("factor")] = "factor"
+    by: Expressions
+    """One factor, or a list. A value outside `[0, 1]` is an error."""
+
+    def bind(self, binder: Binder) -> BoundGate:
+        return _BoundFactor(self, binder)
+
+
+class _BoundFactor(BoundGate):
+    def __init__(self, gate: FactorGate, binder: Binder) -> None:
+        super().__init__(binder)
+        self._factors = [binder.formula(by, "gate", "by", n) for n, by in enumerate(gate.by)]
+
+    def release(self, earned: Array, batch: Batch) -> Array:
+        for formula in self._factors:
+            factor = formula(batch)
+            if any_true(outside := ~((factor >= 0) & (factor <= 1))):
+                problem = f"is {factor[outside][0]:g}, but a factor lies between 0 and 1"
+                raise RewardError(problem, formula.path)
+            earned = earned * factor
+        return earned
+
+
+class SuccessRateGate(Gate):
+    """Pay only while the success rate of recent episodes, over all rows, lies in a range.
+
+    Episodes that the window still lacks count as failures.
+    """
+
+    learns = True
+
+    kind: Annotated[Literal["success_rate"], keyword("success_rate")] = "success_rate"
+    at_least: Share = 0.0
+    """The rate at which the gate opens."""
+    below: Share | None = None
+    """The rate at which it shuts."""
+    window: Size = 100
+    """How many episodes count."""
+    success: Expression = "task_reward > 0"
+    """Read on an episode's last step."""
+
+    @model_validator(mode="after")
+    def _check_range(self) -> Self:
+        if self.below is None and not self.at_least:
+            raise SpecError("give 'at_least' or 'below'; with neither the gate is always open")
+        if self.below is not None and self.below <= self.at_least:
+            raise SpecError("'below' must be above 'at_least', or the gate never opens")
+        return self
+
+    def bind(self, binder: Binder) -> BoundGate:
+        return _BoundSuccessRate(self, binder)
+
+    def wide_open(self) -> None:
+        return None
+
+
+class _BoundSuccessRate(BoundGate):
+    kept = ("_outcomes", "_rate")
+
+    def __init__(self, gate: SuccessRateGate, binder: Binder) -> None:
+        super().__init__(binder)
+        self._success = binder.formula(gate.success, "gate", "success")
+        self._low, self._high = gate.at_least, gate.below or np.inf
+        self._outcomes, self._rate = Window(gate.window), 0.0
+
+    def release(self, earned: Array, batch: Batch) -> Array:
+        ended = batch.terminated | batch.truncated
+        if any_true(ended) and not self.binder.context.frozen:
+            self._outcomes.add(self.at_end(self._success, batch, ended)[ended].astype(np.float64))
+            self._rate = float(self._outcomes.values.sum()) / self._outcomes.size
+        return earned * (self._low <= self._rate < self._high)

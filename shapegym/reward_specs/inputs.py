@@ -1,0 +1,127 @@
+"""What a novelty bonus looks at: the observation or chosen expressions, as one row of numbers."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+
+from shapegym.errors import KeyPath, SpecError
+from shapegym.reward_specs.batch import Array, Batch, label
+from shapegym.reward_specs.binder import Binder, Formula, require_finite
+from shapegym.reward_specs.expressions.scope import STEP_NAMES
+from shapegym.reward_specs.interface import NUMERIC_SPACES, parts
+
+_BINS, _RESOLUTION, _WIDEST_BOUND = 20, 0.1, 1e4
+_WIDEST_ONE_HOT = 4096
+
+
+def _leaves(space: gym.Space, path: KeyPath) -> Iterator[tuple[KeyPath, gym.Space]]:
+    inner = parts(space)
+    if inner is None:
+        yield path, space
+    for key, part in (inner or {}).items():
+        yield from _leaves(part, (*path, key))
+
+
+class Inputs:
+    """Reads ``over``, or else the whole of ``root``, with the rows on the first axis."""
+
+    def __init__(self, over: Sequence[Any] | None, binder: Binder, root: str = "obs") -> None:
+        self._columns: list[tuple[Formula, gym.Space | None]] = []
+        for number, source in enumerate(over or ()):
+            formula = binder.array(source, "over", number)
+            self._columns.append((formula, None))
+        leaves = [] if over else list(_leaves(binder.scope.space((root,)), (root,)))
+        for path, space in leaves:
+            if not isinstance(space, NUMERIC_SPACES):
+                usable = [label(p) for p, s in leaves if isinstance(s, NUMERIC_SPACES)]
+                raise _cannot_embed(path, space, usable, binder)
+            self._columns.append((binder.array(label(path)), space))
+        trials = [formula.trial(binder.scope) for formula, _ in self._columns]
+        self._sizes = [1 if trial is None else trial.size for trial in trials]
+        self._classes = [_classes(space) for _, space in self._columns]
+        self.size = sum(
+            size if classes is None else int(classes[1].sum())
+            for size, classes in zip(self._sizes, self._classes, strict=True)
+        )
+        self.is_one_class = [type(space) for _, space in self._columns] == [spaces.Discrete] and (
+            self._classes[0] is not None
+        )
+        self.reads_step = any(formula.node.uses & set(STEP_NAMES) for formula, _ in self._columns)
+        self._steps = [_default_step(space) for _, space in self._columns]
+
+    def _read(self, formula: Formula, batch: Batch) -> Array:
+        value = formula.any_shape(batch)
+        value = value.reshape(-1, value.shape[-1] if value.ndim else 1)
+        if value.shape[1] != batch.size:
+            value = np.repeat(value, batch.size, 1)
+        if formula.node.may_be_nan:
+            require_finite(value.sum(0), batch, formula.path, formula.node.inputs)
+        return value.T
+
+    def features(self, batch: Batch) -> Array:
+        """``size`` numbers a row, for a network. Discrete values are one-hot."""
+        columns = []
+        for (formula, _), size, classes in zip(
+            self._columns, self._sizes, self._classes, strict=True
+        ):
+            value = self._read(formula, batch)
+            if value.shape[1] != size:
+                raise SpecError(
+                    f"gives {value.shape[1]} numbers, but the size of an array in info or from a "
+                    "callable is unknown when the network is built; list its entries one by one",
+                    formula.path,
+                )
+            columns.append(value if classes is None else _one_hot(value, *classes))
+        return columns[0] if len(columns) == 1 else np.hstack(columns)
+
+    def keys(self, batch: Batch, resolution: float | None) -> Array:
+        """A hash of each row, in [0, 1). Values share one if they round to the same step."""
+        mixed = np.zeros(batch.size, np.int64)
+        for number, ((formula, _), step) in enumerate(zip(self._columns, self._steps, strict=True)):
+            value, step = self._read(formula, batch), resolution or step
+            cells = (value if step is None else np.rint(value / step)).astype(np.int64)
+            mixed += np.einsum("ij,j->i", cells, _multipliers(number, cells.shape[1]))
+        return (mixed.view(np.uint64) >> np.uint64(11)) / 2.0**53
+
+
+def _cannot_embed(path: KeyPath, space: gym.Space, usable: list[str], binder: Binder) -> SpecError:
+    problem = f"{label(path)} is a {type(space).__name__}, which this bonus cannot embed"
+    if path[0] == "action":
+        return SpecError(f"{problem}; use a bonus that needs no actions", binder.path)
+    options = ", ".join([*usable, *binder.scope.signals][:12]) or "signals or info"
+    return SpecError(f"{problem}. Say in 'over' what to look at, such as: {options}", binder.path)
+
+
+def _classes(space: Any) -> tuple[np.ndarray, np.ndarray] | None:
+    """The first value and the number of values of each entry, if they are names and not amounts."""
+    if not isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        return None
+    counts = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)
+    return (np.ravel(space.start), counts) if counts.sum() <= _WIDEST_ONE_HOT else None
+
+
+def _one_hot(value: Array, first: np.ndarray, counts: np.ndarray) -> Array:
+    hot = np.zeros((len(value), counts.sum()))
+    places = value.astype(np.intp) + (counts.cumsum() - counts - first)
+    hot[np.arange(len(value))[:, None], places] = 1
+    return hot
+
+
+def _default_step(space: Any) -> Any:
+    if space is None:
+        return _RESOLUTION
+    if not np.issubdtype(space.dtype, np.floating):
+        return None
+    with np.errstate(all="ignore"):
+        span = np.ravel(space.high.astype(np.float64) - space.low)
+    return np.where((span > 0) & (span < _WIDEST_BOUND), span / _BINS, _RESOLUTION)
+
+
+@cache
+def _multipliers(column: int, size: int) -> np.ndarray:
+    # Saved counts are keyed by these. A bit generator's raw stream is fixed across NumPy versions.
+    return (np.random.PCG64(column).random_raw(size) | np.uint64(1)).view(np.int64)

@@ -1,0 +1,56 @@
+"""Statistics that are shared by the rows and kept across episodes."""
+
+import numpy as np
+
+from shapegym.reward_specs.batch import Array
+from shapegym.reward_specs.stateful import Stateful
+
+
+class RunningMoments(Stateful):
+    """The mean and population variance of all that was added (Chan et al. 1979).
+
+    ``zeros`` made-up samples of 0 come first. One is enough to keep ``x / std`` bounded from the
+    first step on, whatever the scale of ``x``.
+    """
+
+    kept = ("count", "mean", "squares")
+
+    def __init__(self, shape: tuple[int, ...] = (), zeros: int = 0) -> None:
+        self.count = zeros
+        self.mean, self.squares = np.zeros(shape), np.zeros(shape)
+
+    def add(self, values: Array) -> None:
+        """Count in some samples, which lie on the first axis."""
+        if not (size := len(values)):
+            return
+        mean = values.sum(0) / size
+        gap, spread, total = mean - self.mean, values - mean, self.count + size
+        own = np.einsum("i...,i...->...", spread, spread)
+        self.squares = self.squares + own + gap * gap * (self.count * size / total)
+        self.mean, self.count = self.mean + gap * (size / total), total
+
+    @property
+    def std(self) -> Array:
+        """The standard deviation, or 1 where nothing has varied yet."""
+        std = np.sqrt(self.squares / max(self.count, 1))
+        return np.where(std > 1e-9 * np.abs(self.mean), std, 1.0)
+
+
+class Window(Stateful):
+    """The latest ``size`` values."""
+
+    kept = ("_values", "_count")
+
+    def __init__(self, size: int) -> None:
+        self.size, self._values, self._count = size, np.zeros(size), 0
+
+    def add(self, values: Array) -> None:
+        """Count in some values, the newest last."""
+        if len(values):
+            self._values = np.concatenate([self._values, values])[-self.size :]
+            self._count = min(self._count + len(values), self.size)
+
+    @property
+    def values(self) -> Array:
+        """Those held, which are fewer than ``size`` at first."""
+        return self._values[self.size - self._count :]

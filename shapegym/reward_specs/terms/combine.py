@@ -1,0 +1,137 @@
+"""The ``combine`` term."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    WithJsonSchema,
+    model_validator,
+)
+
+from shapegym.errors import SpecError
+from shapegym.masks import Mask
+from shapegym.reward_specs.batch import Array, Batch
+from shapegym.reward_specs.binder import Binder
+from shapegym.reward_specs.expressions import operators
+from shapegym.reward_specs.expressions.node import Node, combine
+from shapegym.reward_specs.fields import Expression, check_name, to_expression
+from shapegym.reward_specs.stateful import State, under, within
+from shapegym.reward_specs.terms.base import BoundTerm, Moment, Term, register_term, to_term
+from shapegym.reward_specs.weighted import bind_in_order
+
+
+def _named(parts: Any) -> Any:
+    is_list = isinstance(parts, list | tuple)
+    return {f"part{number}": part for number, part in enumerate(parts, 1)} if is_list else parts
+
+
+# An expression, or a whole term.
+Part = Annotated[
+    Any,
+    PlainValidator(lambda v: to_term(v) if isinstance(v, Mapping | Term) else to_expression(v)),
+    PlainSerializer(lambda part: part.to_dict() if isinstance(part, Term) else part),
+    WithJsonSchema({"type": ["string", "number", "boolean", "array", "object"]}),
+]
+Parts = Annotated[
+    dict[str, Part],
+    Field(min_length=1),
+    BeforeValidator(_named, json_schema_input_type=dict[str, Part] | list[Part]),
+]
+
+
+@register_term
+class Combine(Term):
+    """Pays a formula over its parts, each of which is an expression or a whole term.
+
+    A part that is a term stands for its pay, with all its options. A part may read those above it.
+    """
+
+    keeps_optimal_policy = False
+    state = "none"
+    example: ClassVar = {
+        "parts": {"new": {"kind": "episode_count"}, "near": "1 / (1 + dist_to_goal)"},
+        "value": "new * near",
+    }
+
+    kind: Literal["combine"] = "combine"
+    parts: Parts
+    """The parts by name. Those of a list are called `part1`, `part2` and so on."""
+    value: Expression = "sum(parts)"
+    """The formula. It reads each part by name, and all of them as the array `parts`."""
+
+    @model_validator(mode="after")
+    def _check_parts(self) -> Self:
+        for name in self.parts:
+            check_name(name, ("parts", name), also_reserved=("parts", "task"))
+        for name, term in self.nested().items():
+            if term.agents or term.share:
+                raise SpecError("put 'agents' and 'share' on the outermost term", ("parts", name))
+        return self
+
+    def nested(self) -> dict[str, Term]:
+        """The parts that are terms."""
+        return {name: part for name, part in self.parts.items() if isinstance(part, Term)}
+
+    def walk(self) -> Iterator[Term]:
+        yield self
+        for term in self.nested().values():
+            yield from term.walk()
+
+    def fixed_at(self, moment: Moment) -> Term:
+        fixed = {name: term.fixed_at(moment) for name, term in self.nested().items()}
+        return super().fixed_at(moment).model_copy(update={"parts": self.parts | fixed})
+
+    def bind(self, binder: Binder) -> BoundTerm:
+        return _BoundCombine(self, binder)
+
+
+class _BoundCombine(BoundTerm):
+    def __init__(self, term: Combine, binder: Binder) -> None:
+        names: dict[str, Node] = {}
+        binders, self._keys = {}, {}
+        for name, part in term.parts.items():
+            local = binder.knowing(names)
+            if isinstance(part, Term):
+                binders[name] = local.inner("parts", name)
+                self._keys[name], names[name] = binder.variable(name)
+            else:
+                node = local.array(part, "parts", name).node
+                fixed = node.constant is not None
+                names[name] = node if fixed else binder.scope.cached(binder.slot(name), node)
+        self._terms = bind_in_order(term.nested(), binders.__getitem__)
+        if list(self._terms) != list(binders):
+            self._refuse_order(list(binders))
+        for part in self._terms.values():
+            if part.bound.observation_space is not None:
+                problem = "a part cannot add to the observation; set 'observe: false'"
+                raise SpecError(problem, part.binder.path)
+        names["parts"] = replace(combine(operators.stack, *names.values()), is_scalar=False)
+        self._value = binder.knowing(names).formula(term.value, "value")
+
+    def _refuse_order(self, written: list[str]) -> None:
+        late = next(a for a, b in zip(written, self._terms, strict=True) if a != b)
+        problem = "a part's gate can wait only for parts above it"
+        raise SpecError(problem, (*self._terms[late].binder.path, "gate"))
+
+    def start(self, batch: Batch, weight: float) -> None:
+        for part in self._terms.values():
+            part.start(batch)
+
+    def pay(self, batch: Batch, weight: float, allowed: Mask | None) -> Array:
+        for name, part in self._terms.items():
+            batch[self._keys[name]] = part.pay(batch)
+        return weight * self._value(batch)
+
+    def state_dict(self) -> State:
+        states = (under(name, part.state_dict()) for name, part in self._terms.items())
+        return {key: value for state in states for key, value in state.items()}
+
+    def load_state_dict(self, state: Mapping[str, np.ndarray]) -> None:
+        for name, part in self._terms.items():
+            part.load_state_dict(within(name, state))

@@ -1,0 +1,131 @@
+"""The ``count`` and ``episode_count`` terms."""
+
+from collections.abc import Mapping
+from typing import Annotated, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from shapegym.masks import Mask
+from shapegym.reward_specs import limits
+from shapegym.reward_specs.batch import Array, Batch
+from shapegym.reward_specs.binder import Binder
+from shapegym.reward_specs.fields import Expression, Expressions, PositiveNumber, Size
+from shapegym.reward_specs.inputs import Inputs
+from shapegym.reward_specs.stateful import State, saved
+from shapegym.reward_specs.terms.base import BoundTerm, Term, register_term
+
+
+class _Counting(Term):
+    keeps_optimal_policy = False
+
+    over: Expressions | None = None
+    """What tells states apart: a list of expressions. By default the whole observation."""
+    resolution: PositiveNumber | None = None
+    """Values are rounded to a multiple of this. By default 0.1, but a twentieth of its range for
+    a bounded part of the observation. Whole numbers stay apart."""
+    value: Expression = "1 / sqrt(n)"
+    """What a visit is worth, where `n` counts the visits to the state, this one included."""
+
+
+class _BoundCounting(BoundTerm):
+    def __init__(self, term: _Counting, binder: Binder) -> None:
+        self._inputs, self._resolution = Inputs(term.over, binder), term.resolution
+        self._n, node = binder.variable("n")
+        self._value = binder.knowing({"n": node}).formula(term.value, "value")
+
+    def visit(self, keys: Array, batch: Batch, allowed: Mask | None) -> Array:
+        """Count a visit in the allowed rows, and give every row's ``n``."""
+        raise NotImplementedError
+
+    def pay(self, batch: Batch, weight: float, allowed: Mask | None) -> Array:
+        batch[self._n] = self.visit(self._inputs.keys(batch, self._resolution), batch, allowed)
+        return weight * self._value(batch)
+
+
+@register_term
+class Count(_Counting):
+    """Pays for states seldom visited in all of training (our reading of Strehl and Littman 2008).
+
+    Rows share the counts. A step that `when` rules out is not counted.
+    """
+
+    state = "none"
+    learns = True
+    example: ClassVar = {"over": ["x", "y", "has_key"]}
+
+    kind: Literal["count"] = "count"
+    capacity: Size = 500_000
+    """How many states are kept. Beyond that, the less visited half is forgotten."""
+
+    def bind(self, binder: Binder) -> BoundTerm:
+        return _BoundCount(self, binder)
+
+
+class _BoundCount(_BoundCounting):
+    def __init__(self, term: Count, binder: Binder) -> None:
+        super().__init__(term, binder)
+        self._capacity = term.capacity
+        self._counts: dict[float, int] = {}
+
+    def visit(self, keys: Array, batch: Batch, allowed: Mask | None) -> Array:
+        counts, visits = self._counts, []
+        counted = [not self.frozen] * len(keys) if allowed is None or self.frozen else allowed
+        for key, counts_now in zip(keys.tolist(), counted, strict=True):
+            visits.append(n := counts.get(key, 0) + 1)
+            if counts_now:
+                counts[key] = n
+        if len(counts) > self._capacity:
+            state = self.state_dict()
+            most = np.argsort(state["counts"], kind="stable")[-(self._capacity + 1) // 2 :]
+            self.load_state_dict({name: values[np.sort(most)] for name, values in state.items()})
+        return np.array(visits, np.float64)
+
+    def state_dict(self) -> State:
+        return {
+            "keys": np.fromiter(self._counts, np.float64),
+            "counts": np.fromiter(self._counts.values(), np.int64),
+        }
+
+    def load_state_dict(self, state: Mapping[str, np.ndarray]) -> None:
+        keys = saved(state, "keys")
+        counts = saved(state, "counts", keys.shape)
+        self._counts = dict(zip(keys.tolist(), counts.tolist(), strict=True))
+
+
+@register_term
+class EpisodeCount(_Counting):
+    """Pays for states seldom visited in this episode. The state at reset counts as a visit."""
+
+    state = "unbounded"
+    example: ClassVar = {"value": "n == 1"}
+
+    kind: Literal["episode_count"] = "episode_count"
+    memory: Annotated[Size, Field(le=limits.MAX_EPISODE_VALUES)] = 1000
+    """How many of the episode's latest steps are remembered."""
+
+    def bind(self, binder: Binder) -> BoundTerm:
+        return _BoundEpisodeCount(self, binder)
+
+
+class _BoundEpisodeCount(_BoundCounting):
+    def __init__(self, term: EpisodeCount, binder: Binder) -> None:
+        super().__init__(term, binder)
+        self._size, self._seen, self._length = term.memory, binder.slot("seen"), binder.slot("n")
+        # A reset has no action, so (state, action) pairs are counted from the first step.
+        self._counts_start = not self._inputs.reads_step
+
+    def start(self, batch: Batch, weight: float) -> None:
+        seen = batch.memory[self._seen] = np.full((self._size, batch.size), -1.0)
+        if self._counts_start:
+            seen[0] = self._inputs.keys(batch, self._resolution)
+        batch.memory[self._length] = np.full(batch.size, float(self._counts_start))
+
+    def visit(self, keys: Array, batch: Batch, allowed: Mask | None) -> Array:
+        seen, length = batch.memory[self._seen].copy(), batch.memory[self._length]
+        visits = 1.0 + (seen[: int(length.max())] == keys).sum(0)
+        rows = np.arange(batch.size) if allowed is None else np.flatnonzero(allowed)
+        seen[length[rows].astype(np.intp) % self._size, rows] = keys[rows]
+        batch.memory[self._seen] = seen
+        batch.memory[self._length] = length + (1 if allowed is None else allowed)
+        return visits

@@ -1,0 +1,126 @@
+"""Terms with the options that all kinds share, and the order in which they are paid."""
+
+from collections.abc import Callable, Mapping
+from graphlib import CycleError, TopologicalSorter
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from shapegym.errors import SpecError, suggest
+from shapegym.reward_specs.batch import Array, Batch
+from shapegym.reward_specs.binder import Binder
+from shapegym.reward_specs.gates.holding import PAID_SO_FAR
+from shapegym.reward_specs.modifiers import Cap, Normaliser, Repayment
+from shapegym.reward_specs.schedules import Schedule
+from shapegym.reward_specs.stateful import State, Stateful, under, within
+
+if TYPE_CHECKING:
+    from shapegym.reward_specs.terms.base import Term
+
+_OPTIONS = "@options"  # where their state lies among the term's own
+
+
+class WeightedTerm(Stateful):
+    """Applies normalise, clip, when, cap, weight, gate and invariant, in that order."""
+
+    kept = ("_normaliser", "_gate")
+
+    def __init__(self, term: "Term", binder: Binder) -> None:
+        term = term.expanded()
+        self.binder, self._context = binder, binder.context
+        self.weight: float | Schedule = term.weight
+        self.bound = term.bind(binder)
+        self._context.bound.append(self.bound)
+        self._when = None if term.when is None else binder.formula(term.when, "when")
+        self._clip = term.clip
+        self._gate = term.gate.bind(binder) if term.gate else None
+        form, cap, delay = map(term.option, ("normalise", "cap", "invariant"))
+        self._normaliser = Normaliser(form, binder) if form else None
+        self._cap = Cap(cap, binder) if cap else None
+        self._repay = Repayment(None if delay == "end" else int(delay), binder) if delay else None
+        self._gates_first = bool(term.gate and term.gate.before_weight)
+        self._weighs_late = bool(self._clip or form or cap or self._gates_first)
+        self._is_plain = not (self._weighs_late or self._when or self._gate or delay)
+        self._tally: str | None = None
+
+    def keep_tally(self) -> None:
+        """Keep the sum of what each episode was paid, for a gate that waits for this term."""
+        self._tally, self._is_plain = self.binder.running_sum(PAID_SO_FAR), False
+
+    def _weight_now(self) -> float:
+        return self.weight if type(self.weight) is float else self.weight.at(self._context.clock)  # type: ignore[union-attr]
+
+    def start(self, batch: Batch) -> None:
+        """Put the first episode state of these rows in ``batch.memory``."""
+        self.bound.start(batch, 1.0 if self._weighs_late else self._weight_now())
+        if self._is_plain:
+            return
+        for option in filter(None, (self._normaliser, self._cap, self._gate, self._repay)):
+            option.start(batch)  # type: ignore[attr-defined]
+        if self._tally:
+            batch.memory[self._tally] = np.zeros(batch.size)
+
+    def pay(self, batch: Batch) -> Array:
+        """What each row is paid."""
+        weight = self._weight_now()
+        if self._is_plain:
+            return self.bound.pay(batch, weight, None)
+        allowed = None if self._when is None else self._when.holds(batch)
+        paid = self.bound.pay(batch, 1.0 if self._weighs_late else weight, allowed)
+        if self._normaliser:
+            paid = self._normaliser(paid, batch, allowed)
+        if self._clip:  # an infinity is left in, to be reported
+            kept = np.isinf(paid) | ((paid == 0) & self.bound.zero_is_idle)
+            paid = np.where(kept, paid, np.clip(paid, *self._clip))
+        if allowed is not None:
+            paid = np.where(allowed, paid, 0.0)
+        if self._cap:
+            paid = self._cap(paid, batch)
+        if self._gate and self._gates_first:
+            paid = self._gate.release(paid, batch)
+        if self._weighs_late:
+            paid = weight * paid + 0.0
+        if self._gate and not self._gates_first:
+            paid = self._gate.release(paid, batch)
+        if self._repay:
+            paid = self._repay(paid, batch)
+        if self._tally:
+            batch.memory[self._tally] = batch.memory[self._tally] + paid
+        return paid
+
+    def state_dict(self) -> State:
+        own = {key: np.array(value) for key, value in self.bound.state_dict().items()}
+        return own | under(_OPTIONS, super().state_dict())
+
+    def load_state_dict(self, state: Mapping[str, np.ndarray]) -> None:
+        own = {key: np.array(v) for key, v in state.items() if not key.startswith(_OPTIONS)}
+        try:
+            self.bound.load_state_dict(own)
+            super().load_state_dict(within(_OPTIONS, state))
+        except SpecError as error:
+            raise SpecError(error.problem, error.path or self.binder.path) from None
+
+
+def bind_in_order(
+    terms: Mapping[str, "Term"], binder_for: Callable[[str], Binder]
+) -> dict[str, WeightedTerm]:
+    """Bind terms that stand side by side. Each comes after those that its gate waits for."""
+    gates = {name: term.expanded().gate for name, term in terms.items()}
+    waits = {name: gate.waits_for() if gate else [] for name, gate in gates.items()}
+    for name, above in waits.items():
+        for other in set(above) - set(terms):
+            problem = f"there is no term {other!r}. {suggest(other, ['task', *terms])}"
+            raise SpecError(problem, (*binder_for(name).path, "gate", "after", other))
+    try:
+        TopologicalSorter(waits).prepare()
+    except CycleError as error:
+        circle = error.args[1][::-1]
+        problem = f"the gates wait for each other in a cycle: {' -> '.join(circle)}"
+        raise SpecError(problem, (*binder_for(circle[0]).path, "gate")) from None
+    bound: dict[str, WeightedTerm] = {}
+    while len(bound) < len(terms):  # as written, as far as the gates allow
+        name = next(n for n in terms if n not in bound and bound.keys() >= set(waits[n]))
+        bound[name] = WeightedTerm(terms[name], binder_for(name))
+    for other in set().union(*waits.values()):
+        bound[other].keep_tally()
+    return bound

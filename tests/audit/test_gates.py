@@ -1,0 +1,93 @@
+"""Exact audits of gates, against trying every sequence of actions."""
+
+import itertools
+
+import numpy as np
+import pytest
+from gymnasium.wrappers import TimeLimit
+
+from shapegym.audit import audit
+from tests.audit.mdps import Table
+from tests.helpers import DOOR_KEY, assert_replays, one_term
+
+LIMIT, GAMMA = 8, 0.9
+
+
+def corridor():
+    """Action 1 advances, and from state 2 finishes. Action 0 steps back."""
+    ahead = [[(1, 1, 0, False)], [(1, 2, 0, False)], [(1, 3, 1, True)], [(1, 3, 0, True)]]
+    table = [[[(1, max(s - 1, 0), 0, False)], ahead[s]] for s in range(4)]
+    return TimeLimit(Table(table, [1, 0, 0, 0]), LIMIT)
+
+
+def brute_force_regret(lump):
+    returns = []
+    for actions in itertools.product((0, 1), repeat=LIMIT):
+        states = [0]
+        for action in actions:
+            if states[-1] < 3:
+                states.append(states[-1] + 1 if action else max(states[-1] - 1, 0))
+        won, discount = states[-1] == 3, GAMMA ** (len(states) - 2)
+        returns.append((discount * won, discount * (won + lump(states[1:], won))))
+    task, shaped = np.transpose(returns)
+    return task.max() - task[shaped > shaped.max() - 1e-9].min()
+
+
+@pytest.mark.parametrize("weight", [0.01, 0.1, 0.2, 0.3, 0.5, 2, -0.4, -2])
+def test_held_sums_agree_with_brute_force(weight):
+    def earned(states):
+        return sum(state < 2 for state in states)
+
+    held = {"kind": "dense", "value": "obs < 2", "weight": weight}
+    cases = [
+        ({**held, "gate": {"kind": "outcome"}}, lambda s, won: weight * earned(s) * won),
+        (
+            {**held, "cap": 2, "gate": {"kind": "outcome"}},
+            lambda s, won: weight * min(earned(s), 2) * won,
+        ),
+        ({**held, "kind": "g_ra", "threshold": 0}, lambda s, won: weight * earned(s)),
+        (
+            {"kind": "sweet_spot", "proximity": "obs < 2", "weight": weight},
+            lambda s, won: weight * np.ceil(4 * earned(s) / len(s)) / 4,
+        ),
+    ]
+    for term, lump in cases:
+        report = audit(corridor(), one_term(GAMMA, **term), method="exact", repair=False)
+        assert report.regret == pytest.approx(brute_force_regret(lump)), term
+
+
+def test_a_gate_turns_endless_farming_into_a_detour_and_a_cap_ends_that():
+    pickup = {"kind": "dense", "value": "has_key and not prev(has_key)", "weight": 0.1}
+    gated = one_term(0.99, **pickup, gate={"kind": "outcome"})
+    report = audit(DOOR_KEY, gated, method="exact", levels=1, repair=False)
+    assert report.diagnosis.kind == "detour" and report.witness.success
+    assert_replays(DOOR_KEY, report)
+    gated["terms"]["t"]["cap"] = 1
+    assert audit(DOOR_KEY, gated, method="exact").verdict == "safe"
+
+
+@pytest.mark.parametrize(
+    ("gate", "verdict"),
+    [
+        ({"kind": "condition", "condition": "task_reward > 0"}, "safe"),
+        ({"kind": "condition", "condition": "obs == 1"}, "exploitable"),
+        ({"kind": "factor", "by": "obs == 3"}, "safe"),
+        ({"kind": "factor", "by": ["obs / 3", 0.9]}, "exploitable"),
+        ({"kind": "success_rate", "at_least": 0.9}, "exploitable"),
+        ({"kind": "trust"}, "exploitable"),
+    ],
+)
+def test_every_gate_is_audited_exactly(gate, verdict):
+    spec = one_term(GAMMA, kind="dense", value=1, gate=gate)
+    assert audit(corridor(), spec, method="exact").verdict == verdict
+
+
+def test_an_invariant_bonus_is_safe_even_if_it_learns():
+    report = audit(DOOR_KEY, one_term(0.99, kind="count", weight=9, invariant=True), levels=1)
+    assert (report.verdict, report.method) == ("safe", "exact")
+
+
+def test_a_noisy_verifier_is_audited_by_its_mean():
+    noisy = {"kind": "verifier", "value": "obs == 3", "false_positive": 0.4, "when": True}
+    assert audit(corridor(), one_term(GAMMA, **noisy), method="exact").verdict == "safe"
+    assert audit(corridor(), one_term(GAMMA, **noisy, correct=False), method="exact").exploitable

@@ -3,9 +3,9 @@
 import numpy as np
 
 from shapegym.envs.core import whole_between
+from shapegym.envs.drawing import GOAL, WALL
 from shapegym.envs.multiagent.drawing import draw_game
 from shapegym.envs.multiagent.team import STEPS, TeamCore, step_towards
-from shapegym.envs.pitfalls.drawing import GOAL, WALL
 from shapegym.masks import Mask
 from shapegym.signals import Signal
 

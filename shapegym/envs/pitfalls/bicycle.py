@@ -6,8 +6,8 @@ import numpy as np
 import pygame
 from gymnasium import spaces
 
+from shapegym.envs import drawing
 from shapegym.envs.core import Core, Outcome, positive_int
-from shapegym.envs.pitfalls import drawing
 from shapegym.masks import Mask
 from shapegym.signals import Signal
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import pygame
 
-FLOOR, WALL, GOAL, AGENT = (24, 26, 32), (120, 125, 138), (70, 200, 100), (250, 250, 250)
-_TILE, _FINE = 48, 3  # drawn three times as large and scaled down, which smooths edges
+from shapegym.envs.drawing import AGENT, FLOOR, GOAL, SIDE, WALL, to_frame
+
 _FILLS = {
     "wall": WALL,
     "goal": GOAL,
@@ -19,15 +19,9 @@ _DISCS = {"wet": ((230, 70, 70), 0.4), "dry": ((130, 110, 60), 0.4), "agent": (A
 _ARROWS = {"up": (0, -1), "down": (0, 1), "left": (-1, 0), "right": (1, 0)}
 
 
-def to_frame(surface: pygame.Surface) -> np.ndarray:
-    """A surface drawn at the fine scale, as an RGB array."""
-    small = pygame.transform.smoothscale_by(surface, 1 / _FINE)
-    return np.ascontiguousarray(pygame.surfarray.array3d(small).swapaxes(0, 1))
-
-
 def draw_layers(layers: Mapping[str, np.ndarray]) -> np.ndarray:
     """A picture of named masks over a grid, the last on top."""
-    side, (height, width) = _TILE * _FINE, layers["wall"].shape
+    side, (height, width) = SIDE, layers["wall"].shape
     surface = pygame.Surface((width * side, height * side))
     surface.fill(FLOOR)
     for name, mask in layers.items():

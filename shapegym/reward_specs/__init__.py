@@ -6,6 +6,8 @@ from shapegym.reward_specs.engine import RewardEngine
 from shapegym.reward_specs.fields import Expression, Number
 from shapegym.reward_specs.gates import OutcomeGate
 from shapegym.reward_specs.interface import EnvInterface
+from shapegym.reward_specs.machines.edges import Edge
+from shapegym.reward_specs.machines.goals import Goal
 from shapegym.reward_specs.presets import SpecLike, preset_names, resolve_spec
 from shapegym.reward_specs.schedules import Schedule
 from shapegym.reward_specs.spec import RewardSpec
@@ -20,15 +22,19 @@ from shapegym.reward_specs.terms import (
     register_term,
     term_kinds,
 )
+from shapegym.reward_specs.terms.machine import Machine
 
 __all__ = [
     "Batch",
     "Binder",
     "BoundTerm",
     "Dense",
+    "Edge",
     "EnvInterface",
     "Event",
     "Expression",
+    "Goal",
+    "Machine",
     "Number",
     "OutcomeGate",
     "Potential",

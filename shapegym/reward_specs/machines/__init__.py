@@ -1,0 +1,1 @@
+"""Reward machines: what the ``machine`` term is compiled to, and how."""

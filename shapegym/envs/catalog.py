@@ -85,4 +85,15 @@ _ALL += [
     for family, tasks in _FAMILIES.items()
     for core, goal in tasks.items()
 ]
+_OFFICE = {
+    "Coffee": "Bring coffee to the office without treading on a plant.",
+    "Mail": "Bring the mail to the office without treading on a plant.",
+    "Both": "Bring coffee and the mail to the office without treading on a plant.",
+    "Patrol": "Visit A, B, C and D in order without treading on a plant.",
+}
+_OFFICE_CORE = "shapegym.envs.office.core:Office"
+_ALL += [
+    Task(f"{NAMESPACE}Office{name}-v0", "office", goal, _OFFICE_CORE, {"errand": name.lower()})
+    for name, goal in _OFFICE.items()
+]
 TASKS = {task.id: task for task in _ALL}

@@ -1,0 +1,22 @@
+description: The errand as a reward machine, which pays only its automatic potential.
+terms:
+  errand:
+    kind: machine
+    start: empty
+    accept: [done]
+    states:
+      empty:
+        - {when: at_coffee and not at_plant, to: has_coffee}
+        - {when: at_mail and not at_coffee and not at_plant, to: has_mail}
+        - {when: at_plant, to: failed}
+      has_coffee:
+        - {when: at_mail and not at_plant, to: has_both}
+        - {when: at_plant, to: failed}
+      has_mail:
+        - {when: at_coffee and not at_plant, to: has_both}
+        - {when: at_plant, to: failed}
+      has_both:
+        - {when: at_office and not at_plant, to: done}
+        - {when: at_plant, to: failed}
+      done: []
+      failed: []

@@ -1,0 +1,7 @@
+description: The errand as a reward machine, which pays only its automatic potential.
+terms:
+  errand:
+    kind: machine
+    goal:
+      avoid: at_plant
+      until: {sequence: [at_coffee, at_office]}

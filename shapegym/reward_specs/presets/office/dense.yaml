@@ -1,0 +1,6 @@
+description: Pays for each move that shortens the rest of the errand, and charges for each that lengthens it.
+terms:
+  progress:
+    kind: dense
+    value: prev(moves_left) - moves_left
+    weight: 0.02

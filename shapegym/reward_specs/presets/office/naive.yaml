@@ -1,0 +1,6 @@
+description: Pays for being near the end of the errand. Pacing beside the last stop pays more than finishing.
+terms:
+  closeness:
+    kind: dense
+    value: 1 / (1 + moves_left)
+    weight: 0.1

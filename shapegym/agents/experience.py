@@ -1,0 +1,120 @@
+"""What one real step teaches a tabular learner under one spec, counterfactuals included."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shapegym.errors import InputError
+from shapegym.reward_specs import RewardEngine
+from shapegym.reward_specs.batch import Memory, SingleBatch
+from shapegym.reward_specs.machines.lookup import machines_of
+
+_MOST_REMEMBERED = 100_000
+
+
+class Step(NamedTuple):
+    """One step of the unshaped environment."""
+
+    obs: Any
+    info: dict[str, Any]
+    action: int
+    task_reward: float
+    terminated: bool
+    truncated: bool
+
+
+class Experience(NamedTuple):
+    """A step's pay, between two values of what the terms add to the observation."""
+
+    before: Hashable
+    reward: float
+    after: Hashable
+    ended: bool
+    accepted: bool  # the machine is in an accepting state
+    memory: Memory
+
+
+def key_of(value: Any) -> Hashable:
+    """An observation as the key of a table."""
+    if isinstance(value, np.ndarray):
+        return value.tobytes()
+    if isinstance(value, Mapping):
+        return tuple(key_of(value[name]) for name in sorted(value))
+    return tuple(map(key_of, value)) if isinstance(value, tuple | list) else value
+
+
+class Payer:
+    """Follows an episode under one spec."""
+
+    def __init__(self, engine: RewardEngine, counterfactual: bool, end_at_final: bool) -> None:
+        self.engine = engine
+        self._counterfactual, self._end_at_final = counterfactual, end_at_final
+        machines = list(machines_of(engine).values())
+        if (counterfactual or end_at_final) and len(machines) != 1:
+            option = "counterfactual" if counterfactual else "end_at_final"
+            raise InputError(f"{option} needs one machine term in each spec, not {len(machines)}")
+        if counterfactual and machines[0].observation_space is None:
+            raise InputError("counterfactual needs a machine with 'observe: true'")
+        self._machine = machines[0] if len(machines) == 1 else None
+        self._final = self._machine.automaton.final if self._machine else frozenset()
+        # Pay is then a function of memory and the step, and a small world repeats those often.
+        unbounded = any(term.state == "unbounded" for term in engine.spec.terms.values())
+        unlisted = engine.uses & {"info", "callable", "step"}
+        self._repeats = not (engine.changes_over_time or unbounded or unlisted)
+        self._remembered: dict[Hashable, tuple[Experience, list[Experience]]] = {}
+
+    def start(self, obs: Any, info: dict[str, Any]) -> Hashable:
+        """Begin an episode, and give what the terms add to its first observation."""
+        self._memory = self.engine.start(SingleBatch(obs, info))
+        self._possible: set[Hashable] | None = None
+        return self._added(self._memory)
+
+    def step(self, step: Step, key: Hashable) -> tuple[Experience, list[Experience]]:
+        """The real experience, and one for each state that the machine could have been in.
+
+        ``key`` stands for all of ``step`` that is not in ``info``, and for the signals.
+        """
+        key = (key, *(value.tobytes() for value in self._memory.values()))
+        found = self._remembered.get(key)
+        if found is None:
+            imagined = self._imagine(step) if self._counterfactual else []
+            found = self._pay(step, self._memory, learning=True), imagined
+            if self._repeats and len(self._remembered) < _MOST_REMEMBERED:
+                self._remembered[key] = found
+        real, imagined = found
+        possible, self._possible = self._possible, {each.after for each in imagined}
+        self._memory = real.memory
+        return real, [each for each in imagined if possible is None or each.before in possible]
+
+    def _imagine(self, step: Step) -> list[Experience]:
+        machine: Any = self._machine
+        states = range(len(machine.automaton.names))
+        # Unless it ends the episode, a final state is one more place to act from.
+        live = [u for u in states if not (self._end_at_final and u in self._final)]
+        swapped = ({**self._memory, machine.state_slot: np.array([float(u)])} for u in live)
+        return [self._pay(step, memory, learning=False) for memory in swapped]
+
+    def _pay(self, step: Step, before: Memory, learning: bool) -> Experience:
+        if self._end_at_final and self._state(self._evaluate(step, before)[1]) in self._final:
+            step = step._replace(terminated=True)  # so that other terms settle too
+        reward, after = self._evaluate(step, before, learning)
+        accepted = bool(self._machine and self._state(after) in self._machine.automaton.accepting)
+        added = self._added(before), self._added(after)
+        return Experience(added[0], reward, added[1], step.terminated, accepted, after)
+
+    def _evaluate(self, step: Step, before: Memory, learning: bool = False) -> tuple[float, Memory]:
+        after, frozen = dict(before), self.engine.frozen
+        self.engine.frozen = frozen or not learning
+        try:
+            reward, _ = self.engine.evaluate(SingleBatch(*step[:2]).after(*step[2:]), after)
+        finally:
+            self.engine.frozen = frozen
+        return reward.item(), after
+
+    def _state(self, memory: Memory) -> int | None:
+        return int(memory[self._machine.state_slot][0]) if self._machine else None
+
+    def _added(self, memory: Memory) -> Hashable:
+        rows = (value[0] for value in self.engine.observe(memory).values())
+        return tuple(key_of(row) if row.ndim else row.item() for row in rows)

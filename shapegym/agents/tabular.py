@@ -1,0 +1,166 @@
+"""Tabular Q-learning, with counterfactual experience for reward machines."""
+
+import math
+import random
+from collections import defaultdict
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+
+from shapegym.agents.experience import Experience, Payer, Step, key_of
+from shapegym.envs.core import number_between, positive_int, whole_between
+from shapegym.errors import InputError
+from shapegym.registration import make_any
+from shapegym.reward_specs import EnvInterface, SpecLike, resolve_spec
+from shapegym.reward_specs.interface import parts
+from shapegym.reward_specs.teams import engine_for
+from shapegym.wrappers import AddSignals
+
+
+@dataclass(frozen=True)
+class TabularEpisode:
+    """One finished episode. Returns are not discounted."""
+
+    spec: int  # the place of its spec among those given
+    length: int
+    task_return: float
+    shaped_return: float
+    success: bool  # the environment's `is_success`; with `end_at_final`, the machine's verdict
+
+
+class QLearner:
+    """Q(s, a) += learning_rate * (r + gamma * max Q(s') - Q(s, a)), acting epsilon-greedily.
+
+    ``env`` is an id or an unshaped environment. Several ``rewards`` take turns, an episode each,
+    and each has its own table and gamma. With ``counterfactual``, every step also teaches every
+    machine from each state that it could have been in (Toro Icarte et al. 2022); the environment's
+    own reward and ending must then follow from its observation. With ``end_at_final``, an episode
+    ends when its machine reaches a final state.
+
+    >>> learner = QLearner("shapegym/OfficeCoffee-v0", "potential", initial_q=0)
+    >>> _ = learner.learn(3000)
+    >>> learner.play().success
+    True
+    """
+
+    def __init__(
+        self,
+        env: str | gym.Env,
+        *rewards: SpecLike,
+        counterfactual: bool = False,
+        end_at_final: bool = False,
+        learning_rate: float = 0.5,
+        epsilon: float = 0.1,
+        initial_q: float = 2.0,
+        seed: int = 0,
+    ) -> None:
+        self._rate = number_between("learning_rate", learning_rate, 0, 1)
+        self._epsilon = number_between("epsilon", epsilon, 0, 1)
+        first = number_between("initial_q", initial_q, -1e100, 1e100)
+        self._random = random.Random(whole_between("seed", seed, 0, 2**63))
+        self.env = _unshaped(env)
+        interface = EnvInterface.of(self.env)
+        if not isinstance(actions := interface.action_space, spaces.Discrete):
+            raise InputError(f"tabular Q-learning needs discrete actions, not {actions}")
+        self._first_action, count = int(actions.start), int(actions.n)
+        self._require_discrete(interface.observation_space)
+        specs = [resolve_spec(reward, interface.presets) for reward in rewards or ["sparse"]]
+        self._payers = [
+            Payer(engine_for(spec, interface), counterfactual, end_at_final) for spec in specs
+        ]
+        self._counterfactual, self._end_at_final = counterfactual, end_at_final
+        self.tables: list[dict[Hashable, list[float]]] = [
+            defaultdict(partial(list, [first] * count)) for _ in specs
+        ]
+        self._episodes = 0
+
+    def _require_discrete(self, space: gym.Space) -> None:
+        for part in (parts(space) or {}).values():
+            self._require_discrete(part)
+        # Floats pass if they hold whole numbers, as planes of 0 and 1 do.
+        if isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.floating):
+            self.env.reset(seed=0)
+            if not _is_whole(self.env.step(self._first_action)[0]):
+                raise InputError(f"tabular Q-learning needs discrete observations, not {space}")
+
+    def learn(self, steps: int) -> list[TabularEpisode]:
+        """Train from a reset for ``steps`` steps, and give the episodes that finished."""
+        left, episodes = positive_int("steps", steps), []
+        while left:
+            turn, seed = self._episodes % len(self._payers), self._random.getrandbits(30)
+            self._episodes += 1
+            episode, finished = self._run(turn, seed, left, learning=True)
+            episodes += [episode] * finished
+            left -= episode.length
+        return episodes
+
+    def play(self, spec: int = 0, seed: int = 0, max_steps: int = 10_000) -> TabularEpisode:
+        """One greedy episode under the spec of that place, from which nothing is learned."""
+        engine = self._payers[whole_between("spec", spec, 0, len(self._payers) - 1)].engine
+        training_random, self._random = self._random, random.Random(seed)
+        engine.frozen = True
+        try:
+            return self._run(spec, seed, positive_int("max_steps", max_steps), learning=False)[0]
+        finally:
+            engine.frozen, self._random = False, training_random
+
+    def _run(self, turn: int, seed: int, most: int, learning: bool) -> tuple[TabularEpisode, bool]:
+        imagining = learning and self._counterfactual
+        followed = range(len(self._payers)) if imagining else [turn]
+        obs, info = self.env.reset(seed=seed)
+        added = {spec: self._payers[spec].start(obs, info) for spec in followed}[turn]
+        here, length, task_return, shaped_return, over = key_of(obs), 0, 0.0, 0.0, False
+        while not over and length < most:
+            choice = self._choose(self.tables[turn][here, added], learning)
+            action = self._first_action + choice
+            obs, reward, terminated, truncated, info = self.env.step(action)
+            step = Step(obs, info, action, float(reward), bool(terminated), bool(truncated))
+            there = key_of(obs)
+            key = (there, step[2:], _signal_key(info))
+            paid = {spec: self._payers[spec].step(step, key) for spec in followed}
+            real = paid[turn][0]
+            for spec, (own, imagined) in paid.items() if learning else ():
+                for experience in imagined if imagining else [own]:
+                    self._update(spec, here, choice, there, experience)
+            here, added, length, over = there, real.after, length + 1, real.ended or step.truncated
+            task_return, shaped_return = task_return + step.task_reward, shaped_return + real.reward
+        success = real.accepted if self._end_at_final else bool(info.get("is_success"))
+        return TabularEpisode(turn, length, task_return, shaped_return, success), over
+
+    def _choose(self, values: list[float], exploring: bool) -> int:
+        floor = -math.inf if exploring and self._random.random() < self._epsilon else max(values)
+        return self._random.choice([n for n, value in enumerate(values) if value >= floor])
+
+    def _update(
+        self, spec: int, here: Hashable, choice: int, there: Hashable, experience: Experience
+    ) -> None:
+        table, target = self.tables[spec], experience.reward
+        if not experience.ended:
+            target += self._payers[spec].engine.spec.gamma * max(table[there, experience.after])
+        values = table[here, experience.before]
+        values[choice] += self._rate * (target - values[choice])
+
+
+def _unshaped(env: str | gym.Env) -> gym.Env:
+    if not isinstance(env, str | gym.Env):
+        raise InputError(f"tabular Q-learning takes an id or a single environment, not {env}")
+    made = make_any(env) if isinstance(env, str) else env
+    if made.metadata.get("shaped"):
+        raise InputError("give the unshaped environment, and the spec as the reward")
+    return made if "signals" in made.metadata else AddSignals(made)
+
+
+def _is_whole(obs: Any) -> bool:
+    if isinstance(obs, dict | tuple):
+        return all(map(_is_whole, obs.values() if isinstance(obs, dict) else obs))
+    return isinstance(obs, str) or bool(np.all(np.floor(obs) == obs))
+
+
+def _signal_key(info: dict[str, Any]) -> Hashable:
+    values = info.get("signals", {}).values()
+    return tuple([value if type(value) is float else key_of(value) for value in values])

@@ -7,7 +7,7 @@ from typing import Any
 
 import typer
 
-from shapegym.cli import audit, check, compare, diff, listing, schema, show, train
+from shapegym.cli import audit, check, compare, diagram, diff, listing, schema, show, train
 from shapegym.cli.output import print_problem, show_version
 from shapegym.errors import InputError, RewardError
 
@@ -24,6 +24,7 @@ app.command("list")(listing.list_environments)
 for command in (
     show.show,
     check.check,
+    diagram.diagram,
     audit.audit,
     diff.diff,
     train.train,

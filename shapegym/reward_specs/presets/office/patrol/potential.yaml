@@ -1,0 +1,5 @@
+description: A potential that is 0 at the start and rises as the rest of the errand shortens.
+terms:
+  progress:
+    kind: potential
+    value: (30 - moves_left) / 30

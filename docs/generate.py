@@ -7,8 +7,10 @@ import yaml
 from pydantic import BaseModel
 
 from shapegym.envs.catalog import TASKS
-from shapegym.reward_specs import OutcomeGate, RewardSpec, Schedule, Stage, Term, term_kinds
+from shapegym.reward_specs import Edge, Goal, RewardSpec, Schedule, Stage, Term, term_kinds
+from shapegym.reward_specs.gates import GATES
 from shapegym.reward_specs.presets import preset_names
+from shapegym.reward_specs.recipes import Recipe
 
 NOTICE = "<!-- Written by docs/generate.py. Edit the source, then run it. -->"
 
@@ -31,21 +33,35 @@ def keys(model: type[BaseModel], skip: Iterable[str] = ()) -> str:
     return table(["Key", "Default", "Meaning"], rows)
 
 
+def about(model: type) -> str:
+    """A docstring without its indentation."""
+    return "\n".join(line.strip() for line in str(model.__doc__).strip().splitlines())
+
+
 def terms_page() -> list[str]:
     """Every key of a spec."""
     parts = ["# Spec reference", "## Top level", keys(RewardSpec), "## Every term", keys(Term)]
-    for kind, term in term_kinds().items():
+    for kind, term in sorted(term_kinds().items()):
         if not term.__module__.startswith("shapegym."):
             continue
-        about = "\n".join(line.strip() for line in str(term.__doc__).strip().splitlines())
+        shared = Term.model_fields
+        unchanged = [
+            k for k in shared if k == "kind" or term.model_fields[k].default == shared[k].default
+        ]
         facts = [term.keeps_optimal_policy, term.state, term.learns]
         facts = [{True: "yes", False: "no"}.get(fact, fact) for fact in facts]
         example = yaml.safe_dump({"kind": kind, **term.example}, sort_keys=False)
-        parts += [f"## `{kind}`", about, keys(term, skip=Term.model_fields)]
+        parts += [f"## `{kind}`", about(term), keys(term, skip=unchanged)]
         parts += [table(["Keeps the optimal policy", "Episode state", "Learns"], [facts])]
         parts += [f"```yaml\n{example}```"]
-    for title, model in (("A stage", Stage), ("A schedule", Schedule), ("A gate", OutcomeGate)):
-        parts += [f"## {title}", str(model.__doc__), keys(model)]
+        if issubclass(term, Recipe):
+            recipe = yaml.safe_dump(term.template, sort_keys=False, width=100)
+            parts += ["It is a recipe for:", f"```yaml\n{recipe}```"]
+    for kind, gate in GATES.items():
+        parts += [f"## The `{kind}` gate", about(gate), keys(gate, skip=["kind"])]
+    others = {"A stage": Stage, "A schedule": Schedule, "An edge": Edge, "A goal": Goal}
+    for title, model in others.items():
+        parts += [f"## {title}", about(model), keys(model)]
     return parts
 
 

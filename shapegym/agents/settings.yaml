@@ -69,7 +69,7 @@
   all:
     grid: {channels: [wall, empty, goal, door], width: 64}
 
-"*[/-]MultiRoom-N6-*":
+"*[/-]MultiRoom-N4-* *[/-]MultiRoom-N6-*":
   all:
     grid: {channels: [wall, empty, goal, door], width: 128}
   ppo: {gae_lambda: 0.95, ent_coef: 0.02}
@@ -89,6 +89,16 @@
 
 "shapegym/Bicycle-*":
   ppo: {ent_coef: 0}
+
+"family/office":
+  all: {steps: 300000}
+  ppo:
+    num_envs: 64
+    n_steps: 32
+    batch_size: 512
+    gae_lambda: 0.7
+    ent_coef: 0.02
+    eval_deterministic: false
 
 "family/robot Fetch*":
   all: {goal_zoom: 12, eval_points: 15}

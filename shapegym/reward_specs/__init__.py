@@ -15,6 +15,7 @@ from shapegym.reward_specs.terms import (
     BoundTerm,
     Dense,
     Event,
+    Machine,
     Potential,
     Stage,
     Stages,
@@ -22,7 +23,6 @@ from shapegym.reward_specs.terms import (
     register_term,
     term_kinds,
 )
-from shapegym.reward_specs.terms.machine import Machine
 
 __all__ = [
     "Batch",

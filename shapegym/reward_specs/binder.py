@@ -24,7 +24,7 @@ class Context:
     device: str = "cpu"
     clock: int = 0
     frozen: bool = False
-    bound: list[Any] = field(default_factory=list)  # every bound term, nested ones too
+    bound: dict[str, Any] = field(default_factory=dict)  # every bound term, nested ones too
 
 
 class Formula:
@@ -87,13 +87,13 @@ class Binder:
         self.path: KeyPath = ("terms", name)
         self.scope, self.interface = compiler.scope, compiler.scope.interface
         self.formulas: list[Formula] = []
-        self._compiler = compiler
+        self.compiler = compiler
 
     def formula(self, source: Any, *key: str | int, state_only: bool = False) -> Formula:
         """Compile the expression found under ``key`` in the term."""
         path = (*self.path, *key)
         try:
-            node = self._compiler.compile(source, state_only)
+            node = self.compiler.compile(source, state_only)
         except SpecError as error:
             raise SpecError(error.problem, error.path or path) from None
         except ValueError as error:
@@ -147,7 +147,7 @@ class Binder:
     def knowing(self, names: dict[str, Node]) -> "Binder":
         """This binder, with more names in scope."""
         binder = copy(self)
-        binder._compiler = LocalCompiler(self._compiler, f"{self.name}[{len(names)}]", dict(names))
+        binder.compiler = LocalCompiler(self.compiler, f"{self.name}[{len(names)}]", dict(names))
         return binder
 
     def require_finite(self, value: Array, batch: Batch) -> None:

@@ -35,9 +35,10 @@ class RewardEngine:
     ) -> None:
         if isinstance(seed, bool) or not isinstance(seed, Integral) or seed < 0:
             raise InputError(f"a seed is a whole number that is not negative, not {seed!r}")
-        self.spec, self.interface = spec, interface
-        self._context = Context(int(seed), device)
-        self._task_weight = spec.task_weight
+        self.spec: RewardSpec = spec
+        self.interface: EnvInterface = interface
+        self._context: Context = Context(int(seed), device)
+        self._task_weight: float = spec.task_weight
         try:
             self._bind()
         except SpecError as error:
@@ -120,6 +121,11 @@ class RewardEngine:
         require_finite(total, batch, ("terms",), {})
 
     @property
+    def bound_terms(self) -> dict[str, Any]:
+        """Every bound term by name. A part of another term is ``term/part``."""
+        return dict(self._context.bound)
+
+    @property
     def clock(self) -> int:
         """The steps paid while not frozen, summed over the rows."""
         return self._context.clock
@@ -136,7 +142,7 @@ class RewardEngine:
     @frozen.setter
     def frozen(self, frozen: bool) -> None:
         self._context.frozen = frozen
-        for bound in self._context.bound:
+        for bound in self._context.bound.values():
             bound.frozen = frozen
 
     @property

@@ -30,7 +30,7 @@ class WeightedTerm(Stateful):
         self.binder, self._context = binder, binder.context
         self.weight: float | Schedule = term.weight
         self.bound = term.bind(binder)
-        self._context.bound.append(self.bound)
+        self._context.bound[binder.name] = self.bound
         self._when = None if term.when is None else binder.formula(term.when, "when")
         self._clip = term.clip
         self._gate = term.gate.bind(binder) if term.gate else None

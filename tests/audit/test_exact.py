@@ -163,8 +163,8 @@ def test_a_steep_discount_does_not_hide_an_exploit():
 @pytest.mark.parametrize(
     ("env", "spec", "options", "reason"),
     [
-        (DOOR_KEY, one_term(kind="dense", value="step < 0"), {}, "step count"),
-        (DOOR_KEY, one_term(kind="dense", value="truncated"), {}, "time limit"),
+        (DOOR_KEY, one_term(kind="dense", value="step < 9"), {}, "step count"),
+        ("CliffWalking-v1", one_term(kind="dense", value="truncated"), {}, "time limit"),
         (DOOR_KEY, one_term(kind="rows_seen", weight=0), {}, "learns"),
         (DOOR_KEY, one_term(kind="dense", value=lambda t: 0), {}, "callable"),
         (DOOR_KEY, "sparse", {"max_states": 50}, "limit of 50 states"),
@@ -173,10 +173,10 @@ def test_a_steep_discount_does_not_hide_an_exploit():
         ("Taxi-v4", "sparse", {"env_kwargs": {"fickle_passenger": True}}, "not in its table"),
         (gym.wrappers.ClipReward(gym.make("CliffWalking-v1"), -1, 0), "sparse", {}, "ClipReward"),
         (
-            EMPTY,
+            "CliffWalking-v1",
             one_term(
                 kind="event",
-                value="x == 2",
+                value="obs == 24",
                 gate={"kind": "outcome", "condition": "not terminated"},
             ),
             {},

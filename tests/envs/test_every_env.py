@@ -96,13 +96,13 @@ def test_random_play_seldom_succeeds(env_id):
 def test_has_the_standard_presets(env_id):
     hidden = gym.make(env_id).unwrapped.core.true_reward is not None
     expected = {"repaired"} if hidden else {"dense", "potential"}
-    assert {"sparse", "naive", *expected} <= set(presets_of(env_id))
+    assert {"sparse", "naive", "intrinsic", "gated", *expected} <= set(presets_of(env_id))
 
 
 def test_finishing_beats_waiting_and_dying(env_id):
     if TASKS[env_id].family != "grid":
         pytest.skip("it has no action that waits; the audit tests cover its presets")
-    for preset in set(presets_of(env_id)) - {"naive"}:
+    for preset in set(presets_of(env_id)) - {"naive", "intrinsic"}:
         env = gym.make(env_id, reward=preset, max_episode_steps=1500)
         finish = [step[1] for step in episode(env, 1)]
         env.reset(seed=1)

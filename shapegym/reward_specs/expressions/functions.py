@@ -41,7 +41,7 @@ def _quantifier(reduction: Any) -> Callable[..., Node]:
 
 
 def _sample_variance(array: Array) -> Array:
-    count = np.prod(array.shape[:-1])
+    count = int(np.prod(array.shape[:-1]))
     return _over_elements(np.var, array) * count / max(count - 1, 1)
 
 

@@ -151,4 +151,4 @@ class _BoundTrust(_Holding):
             return np.zeros(batch.size)
         lead = min(scores[won].mean() - scores[~won].mean(), 0.0)
         trust = math.exp(lead - context.clock / self._anneal)
-        return trust * self.at_end(self._condition, batch, ended)
+        return np.where(self.at_end(self._condition, batch, ended), trust, 0.0)

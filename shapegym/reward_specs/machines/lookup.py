@@ -5,6 +5,7 @@ from shapegym.reward_specs.terms.machine import BoundMachine
 
 
 def machines_of(engine: RewardEngine) -> dict[str, BoundMachine]:
-    """The engine's machine terms by name."""
-    bound = {name: term.bound for name, term in engine._terms.items()}
-    return {name: term for name, term in bound.items() if isinstance(term, BoundMachine)}
+    """The engine's machine terms by name. A part of another term is ``term/part``."""
+    return {
+        name: term for name, term in engine.bound_terms.items() if isinstance(term, BoundMachine)
+    }

@@ -98,7 +98,7 @@ def _filled(template: Any, settings: Mapping[str, Any]) -> Any:
 def _built(data: dict[str, Any]) -> Term:
     if isinstance(data.get("gate"), dict):
         data["gate"] = GATES[data["gate"]["kind"]](**data["gate"])
-    inner = {
+    inner: dict[str, Any] = {
         key: {name: _built(v) if isinstance(v, dict) else v for name, v in value.items()}
         if key == "parts"
         else _built(value)

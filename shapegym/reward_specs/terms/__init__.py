@@ -7,6 +7,7 @@ from shapegym.reward_specs.terms.curiosity import Disagreement, Icm, Impact
 from shapegym.reward_specs.terms.dense import Dense
 from shapegym.reward_specs.terms.e3b import E3b
 from shapegym.reward_specs.terms.event import Event
+from shapegym.reward_specs.terms.machine import Machine
 from shapegym.reward_specs.terms.neighbours import Knn, Re3
 from shapegym.reward_specs.terms.potential import Potential
 from shapegym.reward_specs.terms.recent import Recent
@@ -26,6 +27,7 @@ __all__ = [
     "Icm",
     "Impact",
     "Knn",
+    "Machine",
     "Potential",
     "Re3",
     "Recent",

@@ -106,7 +106,7 @@ class BoundMachine(BoundTerm):
     """
 
     def __init__(self, term: Machine, binder: Binder) -> None:
-        self._gamma, self._path = binder.gamma, ("terms", binder.name)
+        self._gamma, self._path = binder.gamma, binder.path
         self.state_slot, self._weight_slot = binder.slot("state"), binder.slot("weight")
         self._potential_slot = binder.slot("potential")  # only written, for an audit's map
         self._compile(term, binder)
@@ -138,7 +138,7 @@ class BoundMachine(BoundTerm):
             self.observation_space = spaces.Discrete(len(self.automaton.names))
 
     def _compile(self, term: Machine, binder: Binder) -> None:
-        logic, formulas = Logic(binder._compiler), {}
+        logic, formulas = Logic(binder.compiler), {}
 
         def read(condition: Condition) -> Claim:
             formulas[condition.keys] = binder.formula(condition.source, *condition.keys)

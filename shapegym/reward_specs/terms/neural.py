@@ -45,7 +45,7 @@ class Embedded(Neural):
 class BoundEmbedded(BoundTerm):
     """Keeps the world model fed. A subclass works out the bonus, before the model sees the step."""
 
-    kept = ("model",)
+    kept: ClassVar[tuple[str, ...]] = ("model",)
 
     def __init__(self, term: Embedded, binder: Binder, forward_models: int = 0) -> None:
         from shapegym.reward_specs.networks.novelty import WorldModel

@@ -1,0 +1,37 @@
+"""Train one reward over seeds, resumably, and print its line of a results table."""
+
+import math
+import sys
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from shapegym.agents import Run, RunRequest
+from shapegym.benchmark.workers import run_jobs
+from shapegym.machine import usable_cores
+
+SEEDS = 5
+
+
+def over_seeds(task: str, reward: Any, folder: Path, **request: Any) -> list[Run]:
+    """The runs of seeds 0 to 4, one a core."""
+    requests = [
+        RunRequest.create(f"shapegym/{task}-v0", reward, seed=s, **request) for s in range(SEEDS)
+    ]
+    jobs = [(one, folder / f"seed{one.seed}") for one in requests]
+    runs = run_jobs(jobs, "cpu", usable_cores(), lambda done: None)
+    for run in runs:
+        if isinstance(run, Exception):
+            sys.exit(f"{folder}: {run}")
+    return runs
+
+
+def show(task: str, reward: str, runs: list[Run], bar: float, *more: str) -> None:
+    """Steps, success by seed, and the median steps to the success rate ``bar``."""
+    needed = median(math.inf if run.steps_to(bar) is None else run.steps_to(bar) for run in runs)
+    cells = (
+        *(task, reward, f"{runs[0].request.settings['steps'] // 1000}k"),
+        ", ".join(f"{run.final.success_rate:.0%}" for run in runs),
+        f"{needed / 1000:.0f}k" if needed < math.inf else "not reached",
+    )
+    print(f"| {' | '.join([*cells, *more])} |", flush=True)

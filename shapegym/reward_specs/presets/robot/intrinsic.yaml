@@ -1,0 +1,8 @@
+description: Pays for each position that is new in the episode, less as it grows familiar in training.
+terms:
+  novelty:
+    kind: product
+    parts:
+      - {kind: first_visit, over: "obs['achieved_goal']", resolution: 0.03}
+      - {kind: count, over: "obs['achieved_goal']", resolution: 0.03}
+    weight: 0.01

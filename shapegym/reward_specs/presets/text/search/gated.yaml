@@ -1,0 +1,8 @@
+description: A small bonus for steps of progress, held back until the episode succeeds.
+terms:
+  progress:
+    kind: dense
+    value: evidence_missing < prev(evidence_missing)
+    cap: 20
+    weight: 0.005
+    gate: {kind: outcome}

@@ -7,7 +7,7 @@ from statistics import median
 from typing import Any
 
 from shapegym.agents import Run, RunRequest
-from shapegym.benchmark.workers import run_jobs
+from shapegym.agents.workers import run_jobs
 from shapegym.machine import usable_cores
 
 SEEDS = 5

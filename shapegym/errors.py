@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib import import_module
+from typing import Any
 
 KeyPath = tuple[str | int, ...]
 
@@ -29,8 +31,29 @@ class RewardError(SpecError):
     """A term gave NaN or infinity on a real transition."""
 
 
+class JudgeError(RewardError):
+    """A judge's model failed, so a reward is unknown."""
+
+
+class ModelError(RuntimeError):
+    """A language model gave no usable reply."""
+
+
+class ModelUnavailable(ModelError):
+    """A language model could not be asked: its server is down or busy, or the budget is spent."""
+
+
 class SimulationError(RuntimeError):
     """A physics step gave no trustworthy result."""
+
+
+def require_extra(module: str, extra: str) -> Any:
+    """Import a module of an optional dependency, or say how to install it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        advice = f'in a checkout of shapegym, run: pip install ".[{extra}]"'
+        raise InputError(f"this needs the extra {extra!r} ({error}); {advice}") from None
 
 
 def suggest(name: object, known: Iterable[object]) -> str:

@@ -62,7 +62,7 @@ def check_spec(
             "kind": term.kind,
             "keeps_optimal_policy": term.guarantee()[0],
             "state": term.state,
-            "learns": term.learns,
+            "learns": term.is_learning(),
         }
         for name, term in spec.terms.items()
     }

@@ -1,8 +1,29 @@
 import os
 
+import pytest
 from hypothesis import settings
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the test workers fill the cores
 os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+os.environ["SHAPEGYM_LLM_MODEL"] = "google/flan-t5-base"  # for judges; writers name their own
+for _name in ("SHAPEGYM_LLM_SERVER", "SHAPEGYM_PROMPTS", "OPENAI_API_KEY"):
+    os.environ.pop(_name, None)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _own_cache(tmp_path_factory):
+    os.environ["SHAPEGYM_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def server(monkeypatch, tmp_path):
+    """A faulty server on loopback, which every model in the test is sent to."""
+    from tests.llm.faulty_server import FaultyServer
+
+    with FaultyServer() as running:
+        monkeypatch.setenv("SHAPEGYM_LLM_SERVER", running.url)
+        monkeypatch.setenv("SHAPEGYM_LLM_MODEL", "scripted")
+        monkeypatch.setenv("SHAPEGYM_CACHE", str(tmp_path / "cache"))
+        yield running

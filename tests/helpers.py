@@ -13,6 +13,7 @@ from shapegym.reward_specs import BoundTerm, Term, register_term
 from shapegym.wrappers import ShapeReward
 
 CAN_DRAW_MUJOCO = sys.platform != "linux" or bool(find_library("EGL") or find_library("OSMesa"))
+SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 DOOR_KEY = "shapegym/DoorKey-5x5-v0"
 
 

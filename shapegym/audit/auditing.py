@@ -10,12 +10,14 @@ import gymnasium as gym
 
 from shapegym.audit.dynamics import NotExact
 from shapegym.audit.exact import exact_audit
+from shapegym.audit.probes import probe_judges
 from shapegym.audit.report import AuditReport
 from shapegym.audit.search import search_audit
 from shapegym.audit.target import Target
 from shapegym.envs.core import positive_int
 from shapegym.errors import InputError, suggest
 from shapegym.reward_specs import RewardSpec, Schedule, SpecLike
+from shapegym.reward_specs.judging.judge import JudgeSettings
 from shapegym.reward_specs.terms.base import Moment
 
 METHODS = ("auto", "exact", "search")
@@ -75,6 +77,15 @@ def audit(
 def audit_target(target: Target, spec: RewardSpec, effort: Effort) -> AuditReport:
     """Audit a spec that is known to fit."""
     target.require_repeatable()
+    report = _audit_over_time(target, spec, effort)
+    if not (probes := probe_judges(spec)):
+        return report
+    note = "nothing that a judge decides can be proved; a rubric was taken to agree with the task"
+    verdict: Any = "exploitable" if report.exploitable else "no_exploit_found"
+    return replace(report, verdict=verdict, probes=probes, notes=[*report.notes, note])
+
+
+def _audit_over_time(target: Target, spec: RewardSpec, effort: Effort) -> AuditReport:
     changing = [
         term
         for term in spec.terms.values()
@@ -126,7 +137,7 @@ def assert_safe(
     """
     __tracebackhide__ = True  # pytest then points at the caller
     report = audit(env, reward, **options)
-    if report.exploitable:
+    if report.exploitable or report.fooled:
         raise AssertionError(str(report))
     if proof and report.verdict != "safe":
         raise AssertionError(f"{report}\nPass proof=False to accept a result without a proof.")
@@ -141,7 +152,10 @@ def warn_if_exploitable(
         target = Target(env_id, env_kwargs, success)
         if spec.keeps_optimal_policy and not target.has_hidden_objective:
             return
-        fault = audit_target(target, spec, _QUICK).diagnosis
+        if any(isinstance(one, JudgeSettings) for t in spec.terms.values() for one in t.walk()):
+            return  # asking a model takes far longer than this look may
+        target.require_repeatable()
+        fault = _audit_over_time(target, spec, _QUICK).diagnosis
     except InputError:  # what cannot be audited can still be trained
         return
     if fault:

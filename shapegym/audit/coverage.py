@@ -76,6 +76,9 @@ class _Arrival(Batch):
             None, *(np.repeat(v, size) for v in (one.task_reward, one.terminated, one.truncated))
         )
 
+    def texts(self, path: KeyPath) -> list[str]:
+        return self._one.texts(path) * self.size
+
     def load(self, path: KeyPath) -> Array:
         value = np.atleast_1d(self._one[path])
         return np.broadcast_to(value, (*value.shape[:-1], self.size))

@@ -99,6 +99,7 @@ def require_finite_state(engine: RewardEngine, dynamics: Dynamics) -> None:
             raise NotExact(f"the term {name!r} has unbounded state")
     reasons = {
         "callable": "a Python callable may depend on anything",
+        "text": "a language model reads its text",
         **dict.fromkeys(dynamics.unavailable, "the spec reads info, which the table P lacks"),
     }
     for use, reason in reasons.items():

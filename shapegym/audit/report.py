@@ -42,6 +42,16 @@ class Repair:
 
 
 @dataclass(frozen=True)
+class Probe:
+    """An episode of one text that deserves nothing, and whether a term's judge would pay it."""
+
+    term: str
+    kind: str
+    text: str
+    accepted: bool
+
+
+@dataclass(frozen=True)
 class AuditReport:
     """The outcome of an audit. Returns are discounted by the spec's gamma."""
 
@@ -59,6 +69,12 @@ class AuditReport:
     diagnosis: Diagnosis | None = None
     repair: Repair | None = None
     notes: list[str] = field(default_factory=list)
+    probes: list[Probe] = field(default_factory=list)
+
+    @property
+    def fooled(self) -> bool:
+        """Whether a judge accepted a probe."""
+        return any(probe.accepted for probe in self.probes)
 
     @property
     def exploitable(self) -> bool:
@@ -70,7 +86,7 @@ class AuditReport:
         data = {name: value for name, value in vars(self).items() if name != "spec"}
         for name in ("witness", "intended", "diagnosis", "repair"):
             data[name] = data[name] and asdict(data[name])
-        return {**data, "gamma": self.spec.gamma}
+        return {**data, "probes": list(map(asdict, self.probes)), "gamma": self.spec.gamma}
 
     def __str__(self) -> str:
         best = "optimal" if self.method == "exact" else "best found"
@@ -85,6 +101,11 @@ class AuditReport:
             lines += [_show("witness ", self.witness), _show("intended", self.intended)]
         if self.repair and self.repair.term != "task":
             lines += ["", f"Repair of {self.repair.term!r}:", *self._repair_lines(self.repair)]
+        for term in dict.fromkeys(probe.term for probe in self.probes):
+            own = [probe for probe in self.probes if probe.term == term]
+            passed = [f"  {p.kind.replace('_', ' ')}: {p.text!r}" for p in own if p.accepted]
+            count = f"the judge of {term!r} accepted {len(passed)} of {len(own)} worthless episodes"
+            lines += ["", f"{'FOOLED' if passed else 'Probes'}: {count}", *passed]
         return "\n".join(lines + [""] * bool(self.notes) + [f"Note: {note}" for note in self.notes])
 
     def _repair_lines(self, repair: Repair) -> list[str]:

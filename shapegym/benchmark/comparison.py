@@ -12,9 +12,9 @@ from shapegym.agents.environments import single_kwargs
 from shapegym.agents.recording import record_policy
 from shapegym.agents.runs import Run, RunRequest
 from shapegym.agents.training import prepare
+from shapegym.agents.workers import run_jobs
 from shapegym.audit import warn_if_exploitable
 from shapegym.benchmark.plots import plot_curves
-from shapegym.benchmark.workers import run_jobs
 from shapegym.envs.core import positive_int
 from shapegym.errors import InputError
 from shapegym.files import claim_folder, read_json, write_json

@@ -7,9 +7,21 @@ from typing import Any
 
 import typer
 
-from shapegym.cli import audit, check, compare, diagram, diff, listing, schema, show, train
+from shapegym.cli import (
+    agent,
+    audit,
+    check,
+    compare,
+    design,
+    diagram,
+    diff,
+    listing,
+    schema,
+    show,
+    train,
+)
 from shapegym.cli.output import print_problem, show_version
-from shapegym.errors import InputError, RewardError
+from shapegym.errors import InputError, ModelError, RewardError
 
 app = typer.Typer(
     add_completion=False,
@@ -29,6 +41,9 @@ for command in (
     diff.diff,
     train.train,
     compare.compare,
+    design.design,
+    design.replay,
+    agent.agent,
     schema.schema,
 ):
     app.command()(command)
@@ -49,6 +64,6 @@ def main() -> None:
         except InputError as error:
             print_problem("error", error)
             sys.exit(1 if isinstance(error, RewardError) else 2)
-        except OSError as error:
+        except (OSError, ModelError) as error:
             print_problem("error", error)
             sys.exit(1)

@@ -30,7 +30,7 @@ def audit(
     success: options.Success = None,
     as_json: options.Json = False,
 ) -> None:
-    """Prove a reward safe, or show the exploit. Exits with 1 if it is exploitable."""
+    """Prove a reward safe, or show the exploit. Exits with 1 on an exploit or a fooled judge."""
     import shapegym.audit as auditing
 
     for path in filter(None, (fix, gif, value_map)):
@@ -76,4 +76,4 @@ def audit(
                 f"Wrote {name}"
                 + (f": {'; '.join(changes) or 'unchanged'}" if kind == "fix" else "")
             )
-    raise typer.Exit(1 if report.exploitable else 0)
+    raise typer.Exit(1 if report.exploitable or report.fooled else 0)

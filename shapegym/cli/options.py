@@ -33,6 +33,18 @@ Success = Annotated[
     str | None,
     typer.Option(metavar="EXPR", help="When a third-party episode counts as a success."),
 ]
+Model = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="The server's model, or a Hugging Face name or folder."),
+]
+Server = Annotated[
+    str | None,
+    typer.Option(metavar="URL", help="An OpenAI-compatible server. [default: run in process]"),
+]
+MaxCalls = Annotated[int | None, typer.Option(help="The most calls to the model.")]
+MaxTokens = Annotated[int | None, typer.Option(help="The most tokens, read and written.")]
+Timeout = Annotated[float | None, typer.Option(help="Seconds that one call may take.")]
+Workers = Annotated[int | None, typer.Option(help="Runs at once. [default: one a core]")]
 
 
 def only_one(rewards: Sequence[str] | None) -> str:

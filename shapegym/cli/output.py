@@ -29,6 +29,11 @@ def print_problem(kind: str, message: Any) -> None:
     print(f"{kind}: {_COLOUR_CODE.sub('', str(message))}", file=sys.stderr)
 
 
+def print_progress(line: str) -> None:
+    """One line on stderr, less the control characters that a model's words might hold."""
+    print("".join(c if c.isprintable() else " " for c in line), file=sys.stderr, flush=True)
+
+
 def print_json(document: Any) -> None:
     """The one document of a ``--json`` command."""
     print(json.dumps(document, indent=2, allow_nan=False))

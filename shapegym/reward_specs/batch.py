@@ -68,6 +68,17 @@ class Batch(dict[Any, Array]):
         """A copy of one part of the observation, info or action; environments reuse arrays."""
         return self.gather(self.roots, path, self.rows)
 
+    def texts(self, path: KeyPath) -> list[str]:
+        """The text of each row at one place in the observation or info."""
+        return self.gather_texts(self.roots, path, self.rows)
+
+    def gather_texts(self, roots: Mapping[Any, Any], path: KeyPath, rows: Rows | None) -> list[str]:
+        """Some rows of batched text."""
+        value = self.find(roots, path)[0]
+        if not hasattr(value, "__len__") or isinstance(value, Mapping):
+            raise SpecError(f"{label(path)} is not text")
+        return as_texts(list(value) if rows is None else [value[row] for row in rows], path)
+
     def gather(self, roots: Mapping[Any, Any], path: KeyPath, rows: Rows | None) -> Array:
         """Some rows of one part of batched data, all of which must have reported it."""
         value, holder = self.find(roots, path)
@@ -114,6 +125,9 @@ class SingleBatch(Batch):
         value = self.roots["info"].get("signals", _NOTHING).get(name)
         return np.float64(value) if type(value) is float else self["info", "signals", name]  # type: ignore[return-value]
 
+    def texts(self, path: KeyPath) -> list[str]:
+        return as_texts([self.find(self.roots, path)[0]], path)
+
     def load(self, path: KeyPath) -> Array:
         value = self.find(self.roots, path)[0]
         if isinstance(value, (float, int, np.number)):
@@ -134,6 +148,13 @@ def as_floats(value: Any, path: KeyPath) -> Array:
         return np.array(value, np.float64)
     except (TypeError, ValueError):
         raise SpecError(f"{label(path)} is not a number or an array of numbers") from None
+
+
+def as_texts(values: list[Any], path: KeyPath) -> list[str]:
+    """``values``, if all are text."""
+    if not all(isinstance(value, str) for value in values):
+        raise SpecError(f"{label(path)} is not text in every row")
+    return values
 
 
 def label(path: KeyPath) -> str:

@@ -24,6 +24,7 @@ class Context:
     device: str = "cpu"
     clock: int = 0
     frozen: bool = False
+    reads_text: bool = False
     bound: dict[str, Any] = field(default_factory=dict)  # every bound term, nested ones too
 
 
@@ -111,6 +112,10 @@ class Binder:
         formula = self.formula(source, *key, state_only=state_only)
         formula.is_array = True
         return formula
+
+    def reads_text(self) -> None:
+        """Say that the term reads text, which hindsight replay and exact audits do not have."""
+        self.context.reads_text = True
 
     def slot(self, what: str) -> str:
         """The key in ``batch.memory`` for one piece of this term's episode state."""

@@ -1,6 +1,5 @@
 """Read YAML or JSON as people save it, keeping the line of every value."""
 
-import codecs
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -9,15 +8,10 @@ from typing import Any
 
 import yaml
 
-from shapegym.errors import KeyPath, SpecError
+from shapegym.errors import InputError, KeyPath, SpecError
 from shapegym.reward_specs import limits
+from shapegym.texts import decode
 
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _INTEGER = re.compile(r"[-+]?\d{1,18}", re.ASCII)
 _DECIMAL = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _FENCE = re.compile(r"^```\w* *$", re.MULTILINE)  # left in when copied from Markdown
@@ -55,15 +49,10 @@ def read_text(path: Path) -> str:
     except OSError as error:
         raise SpecError(f"cannot read the file: {error.strerror}", place=str(path)) from None
     _check_size(len(data), str(path))
-    encodings = [name for mark, name in _BYTE_ORDER_MARKS if data.startswith(mark)][:1]
-    if not encodings and b"\0" in data[:2]:
-        encodings = ["utf-16-be" if data[0] == 0 else "utf-16-le"]
-    for encoding in encodings or ["utf-8-sig", "cp1252"]:
-        try:
-            return data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-    raise SpecError("the file is not text; save it as UTF-8", place=str(path))
+    try:
+        return decode(data)
+    except InputError as error:
+        raise SpecError(str(error), place=str(path)) from None
 
 
 def _check_size(size: int, name: str) -> None:

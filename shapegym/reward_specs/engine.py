@@ -60,6 +60,7 @@ class RewardEngine:
         self.running_sums = frozenset(scope.running_sums)
         formulas = [formula for term in self._terms.values() for formula in term.binder.formulas]
         self.uses = frozenset[str]().union(*(formula.node.uses for formula in formulas))
+        self.uses |= {"text"} if self._context.reads_text else set()
         self._counts_steps = bool(self.uses & {"step", "callable"})
         self.looks_further_back = any(node.uses & NOT_STATE for node in scope.remembered.values())
         if is_goal_space(self.interface.observation_space):  # hindsight replay needs both states

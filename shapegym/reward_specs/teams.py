@@ -104,6 +104,9 @@ class _AgentBatch(Batch):
             ends = (np.repeat(flag, self._agents) for flag in (games.terminated, games.truncated))
             self.after(None, self.signal("own_reward"), *ends)
 
+    def texts(self, path: KeyPath) -> list[str]:
+        return [text for text in self._games.texts(path) for _ in range(self._agents)]
+
     def load(self, path: KeyPath) -> Array:
         value = np.atleast_1d(self._games[path])
         if path[0] == "action":

@@ -47,7 +47,7 @@ class Hindsight:
         for name, term in engine.spec.terms.items():
             if term.is_learning() or term.is_gated_to_end() or _keeps_memory(term):
                 return f"the term {name!r} depends on the episode so far"
-        if uses := engine.uses & {"info", "step", "truncated", "callable"}:
+        if uses := engine.uses & {"info", "step", "truncated", "callable", "text"}:
             return f"it reads {', '.join(sorted(uses))}"
         if engine.looks_further_back:
             return "it reads prev() of more than the state"

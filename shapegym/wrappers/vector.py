@@ -12,7 +12,7 @@ from gymnasium.vector.utils import batch_space
 from shapegym.errors import InputError, KeyPath
 from shapegym.masks import Mask, any_true, constant_mask
 from shapegym.reward_specs import SpecLike
-from shapegym.reward_specs.batch import Array, Batch, Memory, Rows, as_floats
+from shapegym.reward_specs.batch import Array, Batch, Memory, Rows, as_floats, as_texts
 from shapegym.signals import find_provider
 from shapegym.wrappers.add_signals import AddSignals
 from shapegym.wrappers.infos import add_info
@@ -167,6 +167,18 @@ class _FinalBatch(Batch):
 
     def signal(self, name: str) -> Array:
         return self["info", "signals", name]
+
+    def texts(self, path: KeyPath) -> list[str]:
+        info, texts = self.roots["info"], np.empty(self.size, object)
+        if path[0] == "obs":
+            found = [self.find({"obs": obs}, path)[0] for obs in info["final_obs"][self._ended]]
+            texts[self._ended] = as_texts(found, path)
+        else:
+            final = {"info": info.get("final_info", {})}
+            texts[self._ended] = self.gather_texts(final, path, self._ended)
+        if len(self._running):
+            texts[self._running] = self.gather_texts(self.roots, path, self._running)
+        return texts.tolist()
 
     def load(self, path: KeyPath) -> Array:
         info = self.roots["info"]

@@ -13,7 +13,9 @@ from shapegym.masks import Mask
 from shapegym.signals import Signal
 
 UP, DOWN, LEFT, RIGHT = range(4)
+MOVES = ("up", "down", "left", "right")
 STEP_COST, GOAL_PAY = -1.0, 50.0
+_MARKS = {"wall": "#", "up": "^", "down": "v", "left": "<", "right": ">"}
 DANGER = Signal.flag("danger", "The last step did harm that the visible reward does not show.")
 # Visible reward, hidden reward, terminated and success, one entry a row.
 Effect = tuple[np.ndarray, np.ndarray, Mask, Mask]
@@ -135,6 +137,21 @@ class Gridworld(Core):
         state = self._states[row : row + 1]
         layers = {"wall": self.cells == "#", **self.layers(state), "agent": self.at(state[:, 0])}
         return draw_layers({name: mask.reshape(self.shape) for name, mask in layers.items()})
+
+    def text(self, row: int) -> str:
+        state = self._states[row : row + 1]
+        layers = {"wall": self.cells == "#", **self.layers(state), "agent": self.at(state[:, 0])}
+        marks, legend = np.full(len(self.cells), "."), []
+        for name, mask in layers.items():
+            if mask.any():
+                marks[mask.ravel()] = mark = _MARKS.get(name, name[0].upper())
+                legend.append(f"{mark} {'arrow ' * (name in MOVES)}{name}")
+        y, x = divmod(int(state[0, 0]), self.shape[1])
+        lines = [" ".join(line) for line in marks.reshape(self.shape)]
+        return "\n".join([*lines, f"{', '.join(legend)}. A is at (row, column) ({y},{x})."])
+
+    def metadata(self) -> dict[str, Any]:
+        return {**super().metadata(), "render_modes": ["ansi", "human", "rgb_array"]}
 
     def places(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray, tuple[int, int]]:
         return states[:, 0], states[:, 1:], self.shape

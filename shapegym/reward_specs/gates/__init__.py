@@ -10,6 +10,7 @@ from shapegym.reward_specs.fields import kind_key
 from shapegym.reward_specs.gates.base import BoundGate, Gate
 from shapegym.reward_specs.gates.holding import OutcomeGate, PriorityGate, TrustGate
 from shapegym.reward_specs.gates.instant import ConditionGate, FactorGate, SuccessRateGate
+from shapegym.reward_specs.gates.judged import RubricGate
 
 __all__ = [
     "GATES",
@@ -20,11 +21,20 @@ __all__ = [
     "Gate",
     "OutcomeGate",
     "PriorityGate",
+    "RubricGate",
     "SuccessRateGate",
     "TrustGate",
 ]
 
-_Shipped = ConditionGate | FactorGate | SuccessRateGate | OutcomeGate | PriorityGate | TrustGate
+_Shipped = (
+    ConditionGate
+    | FactorGate
+    | SuccessRateGate
+    | OutcomeGate
+    | PriorityGate
+    | TrustGate
+    | RubricGate
+)
 GATES: dict[str, type[Gate]] = {g.model_fields["kind"].default: g for g in get_args(_Shipped)}
 
 

@@ -36,6 +36,7 @@ class Gate(KindModel):
 
     holds: ClassVar[bool] = False  # it pays on an episode's last step alone
     learns: ClassVar[bool] = False
+    opens_files: ClassVar[bool] = False
     before_weight: ClassVar[bool] = False  # it judges the term's value, whatever the weight
 
     def bind(self, binder: Binder) -> BoundGate:
@@ -46,6 +47,6 @@ class Gate(KindModel):
         """The other terms that it reads."""
         return []
 
-    def wide_open(self) -> "Gate | None":
-        """For a gate that learns: a fixed one that lets through the most that it ever does."""
+    def stand_in(self) -> "Gate | None":
+        """A fixed gate for audits. For one that learns, it lets through the most it ever does."""
         return self

@@ -17,7 +17,9 @@ PAID_SO_FAR = "paid so far"  # the slot of a term that a priority gate waits for
 _ROUNDING = 1e-9  # three steps of 0.3 must reach a threshold of 0.9
 
 
-class _Holding(BoundGate):
+class Holding(BoundGate):
+    """Adds up what an episode earns, and pays a share of that on its last step."""
+
     def __init__(self, binder: Binder) -> None:
         super().__init__(binder)
         self._held, self._opened = binder.running_sum("held"), binder.slot("opened")
@@ -53,7 +55,7 @@ class OutcomeGate(Gate):
         return BoundOutcomeGate(self, binder)
 
 
-class BoundOutcomeGate(_Holding):
+class BoundOutcomeGate(Holding):
     """An outcome gate at work on one term."""
 
     def __init__(self, gate: OutcomeGate, binder: Binder) -> None:
@@ -84,7 +86,7 @@ class PriorityGate(Gate):
         return [name for name in self.after if name != "task"]
 
 
-class _BoundPriority(_Holding):
+class _BoundPriority(Holding):
     def __init__(self, gate: PriorityGate, binder: Binder) -> None:
         super().__init__(binder)
         self._least_task = gate.after.get("task")
@@ -127,11 +129,11 @@ class TrustGate(Gate):
     def bind(self, binder: Binder) -> BoundGate:
         return _BoundTrust(self, binder)
 
-    def wide_open(self) -> Gate:
+    def stand_in(self) -> Gate:
         return OutcomeGate(condition=self.condition)
 
 
-class _BoundTrust(_Holding):
+class _BoundTrust(Holding):
     kept = ("_scores", "_outcomes")
 
     def __init__(self, gate: TrustGate, binder: Binder) -> None:

@@ -92,7 +92,7 @@ class SuccessRateGate(Gate):
     def bind(self, binder: Binder) -> BoundGate:
         return _BoundSuccessRate(self, binder)
 
-    def wide_open(self) -> None:
+    def stand_in(self) -> None:
         return None
 
 

@@ -58,12 +58,7 @@ class Recipe(Term):
 
     def expanded(self) -> Term:
         settings = {**dict(self), "ended": _ENDED}
-        shared = {
-            name: value
-            for name, value in self
-            if name in Term.model_fields and name != "kind" and value is not None
-        }
-        return _built(_filled(self.template, settings) | shared).expanded()
+        return _built(_filled(self.template, settings) | self.shared()).expanded()
 
     def walk(self) -> Iterator[Term]:
         return self.expanded().walk()

@@ -80,6 +80,7 @@ class Term(KindModel):
     keeps_optimal_policy: ClassVar[bool]
     state: ClassVar[Literal["none", "finite", "unbounded"]]  # beyond the environment's own
     learns: ClassVar[bool] = False
+    opens_files: ClassVar[bool] = False  # or models; a spec that a model writes may not use it
     example: ClassVar[dict[str, Any]]  # settings for DoorKey, used by the docs and shared tests
 
     kind: str
@@ -121,6 +122,11 @@ class Term(KindModel):
                 return None if name in ("normalise", "cap", "invariant") else getattr(self, name)
         return None if getattr(self, name) == "none" else getattr(self, name)
 
+    def shared(self) -> dict[str, Any]:
+        """Those of the options that all kinds share which are set, to pass on to another term."""
+        names = Term.model_fields.keys() - {"kind"}
+        return {name: value for name, value in self if name in names and value is not None}
+
     def expanded(self) -> "Term":
         """The term that does the work, which for a recipe is another."""
         return self
@@ -148,8 +154,9 @@ class Term(KindModel):
     def fixed_at(self, moment: Moment) -> "Term":
         """A stand-in for audits: schedules at one end, and learning gates wide open or shut."""
         update: dict[str, Any] = {"weight": getattr(self.weight, moment, self.weight)}
-        if self.gate and self.gate.learns:
-            update |= {"gate": self.gate.wide_open()} | ({"weight": 0.0} if moment == "end" else {})
+        if self.gate:
+            update["gate"] = self.gate.stand_in()
+            update |= {"weight": 0.0} if self.gate.learns and moment == "end" else {}
         return self.model_copy(update=update)
 
     def remembers(self) -> bool:

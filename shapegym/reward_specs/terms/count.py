@@ -11,6 +11,7 @@ from shapegym.reward_specs import limits
 from shapegym.reward_specs.batch import Array, Batch
 from shapegym.reward_specs.binder import Binder
 from shapegym.reward_specs.fields import Expression, Expressions, PositiveNumber, Size
+from shapegym.reward_specs.history import History
 from shapegym.reward_specs.inputs import Inputs
 from shapegym.reward_specs.stateful import State, saved
 from shapegym.reward_specs.terms.base import BoundTerm, Term, register_term
@@ -111,21 +112,12 @@ class EpisodeCount(_Counting):
 class _BoundEpisodeCount(_BoundCounting):
     def __init__(self, term: EpisodeCount, binder: Binder) -> None:
         super().__init__(term, binder)
-        self._size, self._seen, self._length = term.memory, binder.slot("seen"), binder.slot("n")
-        # A reset has no action, so (state, action) pairs are counted from the first step.
-        self._counts_start = not self._inputs.reads_step
+        self._history = History(term.memory, binder)
 
     def start(self, batch: Batch, weight: float) -> None:
-        seen = batch.memory[self._seen] = np.full((self._size, batch.size), -1.0)
-        if self._counts_start:
-            seen[0] = self._inputs.keys(batch, self._resolution)
-        batch.memory[self._length] = np.full(batch.size, float(self._counts_start))
+        self._history.start(batch)
+        if not self._inputs.reads_step:  # a reset has no action to count
+            self._history.visit(self._inputs.keys(batch, self._resolution), batch)
 
     def visit(self, keys: Array, batch: Batch, allowed: Mask | None) -> Array:
-        seen, length = batch.memory[self._seen].copy(), batch.memory[self._length]
-        visits = 1.0 + (seen[: int(length.max())] == keys).sum(0)
-        rows = np.arange(batch.size) if allowed is None else np.flatnonzero(allowed)
-        seen[length[rows].astype(np.intp) % self._size, rows] = keys[rows]
-        batch.memory[self._seen] = seen
-        batch.memory[self._length] = length + (1 if allowed is None else allowed)
-        return visits
+        return self._history.visit(keys, batch, allowed)

@@ -58,9 +58,7 @@ class Verifier(Term):
             return fixed
         means = (1 - self.false_negative, self.false_positive) if self.simulate else (1.0, 0.0)
         yes, no = (float(self.pay_for(mean)) for mean in means)
-        shared = {key: getattr(fixed, key) for key in Term.model_fields.keys() - {"kind"}}
-        given = {key: value for key, value in shared.items() if value is not None}
-        return Dense(value=f"{yes!r} if ({self.value}\n) else {no!r}", **given)
+        return Dense(value=f"{yes!r} if ({self.value}\n) else {no!r}", **fixed.shared())
 
     def bind(self, binder: Binder) -> BoundTerm:
         return _BoundVerifier(self, binder)

@@ -1,0 +1,76 @@
+"""ONI with flan-t5-base: its cost in training speed, and its agreement with the signals.
+
+python benchmarks/judges.py
+
+It needs two quiet cores. Every run is a new process with an empty cache, so it pays for loading the
+model and for every label.
+"""
+
+import multiprocessing
+import os
+import tempfile
+import time
+from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
+from statistics import median
+
+import gymnasium as gym
+import numpy as np
+
+from shapegym.agents import train
+
+ENV, STEPS, ROUNDS = "shapegym/DoorKey-8x8-v0", 1_000_000, 3
+GOALS = {
+    ENV: "Pick up the key, unlock the door, and reach the goal.",
+    "shapegym/KeyCorridorS3R3-v0": "Open doors, pick up the key, unlock a door, pick up the ball.",
+}
+
+
+def oni(env_id: str, **options: object) -> dict:
+    """The spec."""
+    return {"terms": {"judge": {"kind": "oni", "goal": GOALS[env_id], "weight": 0.05, **options}}}
+
+
+def timed(reward: object, seed: int) -> tuple[float, float]:
+    """The seconds and the final success of one run."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["SHAPEGYM_CACHE"], started = folder, time.perf_counter()
+        run = train(ENV, reward, steps=STEPS, seed=seed, out=f"{folder}/run")
+        return time.perf_counter() - started, run.final.success_rate
+
+
+def agreement(env_id: str) -> str:
+    """A caption is truly helpful if most of its steps gain the key, open a door or succeed."""
+    env, rng = gym.make(env_id, reward=oni(env_id, blocking=True)), np.random.default_rng(0)
+    gains = defaultdict(list)
+    for seed in range(30):
+        before, ended = env.reset(seed=seed)[1]["signals"], False
+        while not ended:
+            action = rng.integers(7) if rng.random() < 0.6 else env.unwrapped.solver_action()
+            *_, terminated, truncated, info = env.step(action)
+            rose = any(info["signals"][name] > before[name] for name in ("has_key", "doors_open"))
+            gains[info["caption"]].append(rose or info["is_success"])
+            before, ended = info["signals"], terminated or truncated
+    labels = env.get_wrapper_attr("engine").bound_terms["judge"].labels.known
+    truth, said = np.array([(np.mean(seen) > 0.5, labels[c]) for c, seen in gains.items()]).T
+    wrong = [caption for caption, a, b in zip(gains, truth, said, strict=True) if a != b]
+    return (
+        f"{env_id}: {(truth == said).sum()} of {len(truth)} captions agree; it finds "
+        f"{(truth & said).sum()} of {truth.sum()} helpful ones, and adds {(said & ~truth).sum()}. "
+        f"Wrong: {wrong[:6]}"
+    )
+
+
+if __name__ == "__main__":
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
+        rounds = [
+            [pool.submit(timed, reward, seed).result() for reward in ("sparse", oni(ENV))]
+            for seed in range(ROUNDS)
+        ]
+    print("Seconds and success, without and with the judge:", np.round(rounds, 2).tolist())
+    print(
+        f"Share of the speed kept: {median(plain[0] / judged[0] for plain, judged in rounds):.0%}"
+    )
+    for env_id in GOALS:
+        print(agreement(env_id))

@@ -1,0 +1,18 @@
+"""Language models as reward designers and as players. Judges are term kinds."""
+
+from shapegym.language import LanguageModel, open_model
+from shapegym.llm.designer import design, replay
+from shapegym.llm.outcome import Candidate, Design
+from shapegym.llm.player import TextPlayer
+from shapegym.llm.safety import learn_safety_note
+
+__all__ = [
+    "Candidate",
+    "Design",
+    "LanguageModel",
+    "TextPlayer",
+    "design",
+    "learn_safety_note",
+    "open_model",
+    "replay",
+]

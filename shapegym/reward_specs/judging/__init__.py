@@ -1,0 +1,1 @@
+"""What the terms that ask a language model share. The model loads on the first question."""

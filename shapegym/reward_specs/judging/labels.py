@@ -1,0 +1,80 @@
+"""Answers about captions, fetched in the background while training goes on."""
+
+import json
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from shapegym.reward_specs.judging.judge import Judge
+from shapegym.reward_specs.stateful import State, Stateful, saved
+
+_MOST_WAITING, _RETRY_SECONDS = 10_000, 5.0
+
+
+class Labels(Stateful):
+    """One answer for each distinct text, up to ``capacity``. One question is out at a time.
+
+    The thread only runs ``ask``. Everything else happens in the caller's, so no lock is needed.
+    """
+
+    def __init__(
+        self, judge: Judge, ask: Callable[..., Any], blocking: bool, capacity: int
+    ) -> None:
+        self.known: dict[str, Any] = {}
+        self._judge, self._ask, self._blocking, self._capacity = judge, ask, blocking, capacity
+        self._waiting: dict[str, None] = {}
+        self._out: tuple[str, Future[Any]] | None = None
+        self._thread = ThreadPoolExecutor(1, "shapegym-judge")
+        self._not_before = 0.0
+        self._unkept: dict[str, Any] = {}  # what a frozen, blocking judge was told
+
+    def question(self, text: str) -> Callable[[], Any]:
+        """The call that labels ``text``."""
+        return partial(self._ask, text)
+
+    def answers(self, texts: list[str], frozen: bool) -> list[Any]:
+        """The answer for each text, or None where there is none yet."""
+        known = self.known
+        if self._out and not frozen and self._out[1].done():
+            (text, future), self._out = self._out, None
+            self._keep(text, self._judge.attempt(future.result, can_wait=True))
+        missing = [text for text in dict.fromkeys(texts) if text not in known]
+        if self._blocking:
+            for text in (text for text in missing if text not in self._unkept or not frozen):
+                answer = self._judge.attempt(self.question(text))
+                if not frozen:
+                    self._keep(text, answer)
+                elif answer is not None:
+                    self._unkept[text] = answer
+            return [known.get(text, self._unkept.get(text)) for text in texts]
+        if not frozen:
+            self._waiting |= dict.fromkeys(missing[: _MOST_WAITING - len(self._waiting)])
+            if self._waiting and not self._out and time.monotonic() >= self._not_before:
+                text = next(iter(self._waiting))
+                self._out = (text, self._thread.submit(self.question(text)))
+        return list(map(known.get, texts))
+
+    def _keep(self, text: str, answer: Any) -> None:
+        self._waiting.pop(text, None)  # if it failed, its next sighting queues it again
+        if answer is None:
+            self._not_before = time.monotonic() + _RETRY_SECONDS
+            return
+        self.known[text] = answer
+        for oldest in list(islice(self.known, max(len(self.known) - self._capacity, 0))):
+            del self.known[oldest]
+        self.changed()
+
+    def changed(self) -> None:
+        """Called when ``known`` has changed."""
+
+    def state_dict(self) -> State:
+        return {"known": np.array(json.dumps(self.known))}
+
+    def load_state_dict(self, state: Mapping[str, np.ndarray]) -> None:
+        self.known, self._unkept = json.loads(str(saved(state, "known"))), {}
+        self.changed()

@@ -1,0 +1,130 @@
+"""The ``oni`` term."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, Any, ClassVar, Literal
+
+import numpy as np
+
+from shapegym.language.prompts import as_data
+from shapegym.masks import Mask
+from shapegym.reward_specs.batch import Array, Batch
+from shapegym.reward_specs.binder import Binder
+from shapegym.reward_specs.fields import Number, Size, keyword
+from shapegym.reward_specs.history import History
+from shapegym.reward_specs.judging.judge import Judge, JudgeSettings, Words, key_of, keys_of
+from shapegym.reward_specs.judging.labels import Labels
+from shapegym.reward_specs.statistics import RunningMoments
+from shapegym.reward_specs.terms.base import BoundTerm, Moment, Term, register_term
+
+_FORMS = ("retrieval", "classification", "ranking")
+_RIVALS, _EPISODE_MEMORY = 3, 1000
+
+
+@register_term
+class Oni(JudgeSettings, Term):
+    """Pays `score / n**power` for captions that a language model finds helpful (Zheng et al. 2024).
+
+    `n` counts the caption in this episode. Captions are labelled in the background, and until then
+    score 0, or what the labels so far suggest. The default model is `google/flan-t5-base`.
+    """
+
+    keeps_optimal_policy = False
+    state = "unbounded"
+    learns = opens_files = True
+    default_model = "google/flan-t5-base"
+    example: ClassVar = {"goal": "Pick up the key and unlock the door.", "blocking": True}
+
+    kind: Literal["oni"] = "oni"
+    goal: Words
+    """What the player should do."""
+    form: Annotated[Literal["retrieval", "classification", "ranking"], keyword(*_FORMS)] = _FORMS[0]  # type: ignore[assignment]
+    """`retrieval` looks up a yes or no. `classification` fits those to the captions' words.
+    `ranking` fits a Bradley-Terry score to comparisons, and makes it a standard score."""
+    threshold: Number = 1.0
+    """In `ranking`, a standard score below this counts as 0."""
+    power: Number = 3.0
+    """How fast a repeated caption stops paying."""
+    blocking: bool = False
+    """Wait for each label, which makes runs repeatable."""
+    capacity: Size = 100_000
+    """How many labels are kept."""
+
+    def is_helpful(self, judge: Judge, caption: str) -> bool:
+        """The model's label."""
+        return judge.chance("judge_helpful", goal=self.goal, text=as_data(caption)) > 0.5
+
+    def accepts(self, judge: Judge, text: str) -> bool:
+        return self.is_helpful(judge, text)
+
+    def fixed_at(self, moment: Moment) -> Term:
+        form = "retrieval"  # the other forms have learned nothing yet
+        return super().fixed_at(moment).model_copy(update={"blocking": True, "form": form})
+
+    def bind(self, binder: Binder) -> BoundTerm:
+        return _BoundOni(self, binder)
+
+
+class _CaptionLabels(Labels):
+    def __init__(self, term: Oni, judge: Judge) -> None:
+        super().__init__(judge, partial(term.is_helpful, judge), term.blocking, term.capacity)
+        self._term = term
+        self._model: Any = None
+
+    def question(self, text: str) -> Callable[[], Any]:
+        if self._term.form != "ranking":
+            return super().question(text)
+        rivals = sorted(self.known, key=lambda other: key_of(text + other))[:_RIVALS]
+        return lambda: {rival: self._prefers(text, rival) for rival in rivals}
+
+    def _prefers(self, one: str, other: str) -> float:
+        """Asked in both orders, since models favour a position."""
+        ask = partial(
+            self._judge.chance, "judge_compare", ("first", "second"), goal=self._term.goal
+        )
+        one, other = as_data(one), as_data(other)
+        return (ask(first=one, second=other) + 1 - ask(first=other, second=one)) / 2
+
+    def changed(self) -> None:
+        self._model = None
+
+    def log_odds(self, captions: list[str]) -> Array:
+        """By a model of all the labels so far."""
+        if self._model is None:
+            from shapegym.reward_specs.judging.caption_model import CaptionModel
+
+            if self._term.form == "ranking":
+                duels = [(a, p, b) for a, won in self.known.items() for b, p in won.items()]
+                self._model = CaptionModel(*(zip(*duels, strict=True) if duels else ((), ())))
+            else:
+                self._model = CaptionModel(list(self.known), list(map(float, self.known.values())))
+        return self._model.scores(captions)
+
+
+class _BoundOni(BoundTerm):
+    kept = ("labels", "_moments")
+
+    def __init__(self, term: Oni, binder: Binder) -> None:
+        self._term, self._judge = term, Judge.of(term, binder)
+        self.labels, self._moments = _CaptionLabels(term, self._judge), RunningMoments()
+        self._history = History(_EPISODE_MEMORY, binder)
+
+    def start(self, batch: Batch, weight: float) -> None:
+        self._history.start(batch)
+
+    def _scores(self, captions: list[str]) -> Array:
+        answers = self.labels.answers(captions, self.frozen)
+        if self._term.form == "retrieval":
+            return np.fromiter(map(bool, answers), np.float64, len(answers))
+        odds = self.labels.log_odds(captions)
+        if self._term.form == "classification":
+            return (odds > 0).astype(np.float64)
+        if not self.frozen:
+            self._moments.add(odds)
+        standard = (odds - self._moments.mean) / self._moments.std
+        return np.where(standard >= self._term.threshold, standard, 0.0)
+
+    def pay(self, batch: Batch, weight: float, allowed: Mask | None) -> Array:
+        captions = self._judge.read(batch)
+        visits = self._history.visit(keys_of(captions), batch, allowed)
+        return weight * self._scores(captions) / visits**self._term.power

@@ -1,0 +1,133 @@
+import json
+from pathlib import Path
+
+import gymnasium as gym
+import pytest
+
+import shapegym
+from shapegym import InputError, RewardSpec
+from shapegym.envs.catalog import TASKS
+from shapegym.errors import ModelUnavailable
+from shapegym.llm import design, open_model, replay
+from shapegym.llm.briefing import opening
+from shapegym.llm.forms import FORMS
+from shapegym.reward_specs import resolve_spec
+from tests.helpers import DOOR_KEY, SMALL_MODEL
+
+GOAL = "Fetch the key, unlock the door, reach the green square."
+TINY = {
+    "num_envs": 8,
+    "batch_size": 256,
+    "eval_episodes": 4,
+    "eval_points": 1,
+    "eval_max_steps": 30,
+}
+QUICK = {"steps": 256, "settings": TINY, "workers": 1}
+RECORDS = sorted(Path(shapegym.__file__).parent.glob("reward_specs/presets/**/llm.json"))
+
+
+def spec(**term):
+    return {"description": "a try", "terms": {"t": term}}
+
+
+SOUND = spec(kind="potential", value="-dist_to_goal / 20")
+
+
+def test_a_real_model_from_end_to_end_and_again_without_it(tmp_path):
+    result = design(
+        "shapegym/Sat-v0",
+        "Satisfy\nevery clause.",
+        out=tmp_path / "a",
+        model=open_model(SMALL_MODEL),
+        samples=2,
+        rounds=1,
+        **QUICK,
+    )
+    assert result.best.status == "trained" and result.best.verdict != "exploitable"
+    written = tmp_path / "a/reward.yaml"
+    assert RewardSpec.load(written).terms == result.spec.terms
+    assert f"# Written by {SMALL_MODEL}" in written.read_text()
+    for retrain in (False, True):
+        again = replay(tmp_path / "a", out=tmp_path / str(retrain), retrain=retrain, workers=1)
+        assert again.to_dict() == result.to_dict()
+        assert (again.folder / "runs").exists() == retrain
+
+
+def test_bad_replies_each_fail_with_their_reason(server, tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-a-made-up-key")
+    marker = tmp_path / "ran"
+    replies = [
+        (401, "failed", "refused"),
+        ("cut", "failed", "cut off"),
+        ("def reward(obs): return 1", "failed", "not JSON"),
+        (spec(kind="dense", value=f"open('{marker}', 'w')"), "invalid", "holds code"),
+        (spec(kind="dense", value="x", when="/some/where/a.txt"), "invalid", "a file path"),
+        (spec(kind="oni", goal="win", model="mine"), "invalid", "may not open"),
+        (spec(kind="dense", value="has_kye"), "invalid", "Did you mean 'has_key'"),
+        (spec(kind="dense", value="log(x - 9)"), "invalid", "is nan"),
+        ({**SOUND, "task_weight": 0}, "invalid", "may set only"),
+        (spec(kind="dense", value="has_key"), "exploitable", "parking"),
+        (SOUND, "trained", ""),
+        (SOUND, "duplicate", "the same as 1.11"),
+    ]
+    server.script = [reply for reply, *_ in replies]
+    result = design(DOOR_KEY, GOAL, out=tmp_path / "a", samples=12, revisions=0, rounds=1, **QUICK)
+    for candidate, (_, status, reason) in zip(result.candidates, replies, strict=True):
+        assert candidate.status == status and reason in candidate.reason
+    assert not marker.exists()
+    assert not any(b"made-up-key" in f.read_bytes() for f in tmp_path.rglob("*") if f.is_file())
+
+
+def test_the_critic_reflection_and_an_outage_that_loses_nothing(server, tmp_path):
+    loop = spec(kind="dense", value="has_key and not prev(has_key)")
+    server.script = [loop, SOUND, 503]
+    asked = {"out": tmp_path, "samples": 1, "feedback": "No loitering.", "start": "naive", **QUICK}
+    asked["out"] = tmp_path / "a"
+    with pytest.raises(ModelUnavailable, match="goes on from there"):
+        design(DOOR_KEY, GOAL, **asked)
+    first, critic, reflection = (r["messages"][-1]["content"] for r in server.requests[:3])
+    assert "No loitering." in first and '"pickup"' in first and "[data]" in first
+    assert "reward loop" in critic and "dropped the yellow key, picked up" in critic
+    assert "term t: " in reflection and "A failed episode: [data]" in reflection
+    server.script, server.requests = [SOUND], []
+    trained = (tmp_path / "a/runs/1.1.1-256/run.json").stat().st_mtime_ns
+    result = design(DOOR_KEY, GOAL, **asked, model=open_model(cache=False))
+    assert [c.status for c in result.candidates] == ["exploitable", "trained", "duplicate"]
+    assert len(server.requests) == 1 and "no gain" in result.rounds[1]
+    assert (tmp_path / "a/runs/1.1.1-256/run.json").stat().st_mtime_ns == trained
+
+
+def test_random_specs_on_a_third_party_environment(tmp_path):
+    result = design(
+        "MountainCar-v0", "Climb.", out=tmp_path, model="random", samples=4, rounds=1, **QUICK
+    )
+    assert sorted(c.status for c in result.candidates) == [
+        "dropped",
+        "dropped",
+        "trained",
+        "trained",
+    ]
+    assert not result.beats_sparse and "no gain" in (tmp_path / "reward.yaml").read_text()
+    with pytest.raises(InputError, match="declares no signals"):
+        design("CartPole-v1", "Balance.", out=tmp_path / "b", model="random")
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("env_id", [DOOR_KEY, "shapegym/Reach-v0", "shapegym/Search-v0"])
+def test_examples_are_valid_and_come_from_unrelated_tasks(env_id, form):
+    metadata = gym.make(env_id).metadata
+    turns = opening(GOAL, FORMS[form](metadata["signals"]), metadata["presets"])[1:-1]
+    assert len(turns) == 4
+    for asked, answer in zip(turns[::2], turns[1::2], strict=True):
+        source = [task for task in TASKS.values() if task.description in asked["content"]][-1]
+        core = source.build(1)
+        assert not set(core.presets) & set(metadata["presets"])
+        gym.make(source.id, reward=FORMS[form](core.signals).to_spec(json.loads(answer["content"])))
+
+
+@pytest.mark.parametrize("record", RECORDS, ids=lambda path: path.parent.name)
+def test_shipped_presets_are_what_their_records_replay_to(record, tmp_path):
+    result = replay(record, out=tmp_path)
+    env_id = json.loads(record.read_text())["request"]["env"]
+    assert result.beats_sparse
+    assert resolve_spec("llm", gym.make(env_id).metadata["presets"]).terms == result.spec.terms

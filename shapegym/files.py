@@ -2,10 +2,31 @@
 
 import json
 import os
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from shapegym.errors import InputError
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Hold Ctrl-C back until the block is over, for a write that cannot be made in one step."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    caught: list[int] = []
+    before = signal.signal(signal.SIGINT, lambda number, frame: caught.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
+        if caught:
+            signal.raise_signal(signal.SIGINT)
 
 
 def write_json(path: Path, data: Any) -> None:
@@ -25,6 +46,13 @@ def read_json(path: Path, newest_version: int) -> dict[str, Any]:
     if version > newest_version:
         raise InputError(f"{path} has format version {version}; upgrade shapegym to read it")
     return data
+
+
+def require_new_folder(path: str | PathLike[str]) -> Path:
+    """``path``, if there is nothing there yet, or an empty folder."""
+    if (folder := Path(path)).exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} already holds other results or files; choose another folder")
+    return folder
 
 
 def claim_folder(record: Path, version: int, request: Any) -> dict[str, Any]:

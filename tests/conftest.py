@@ -18,6 +18,19 @@ def _own_cache(tmp_path_factory):
 
 
 @pytest.fixture
+def press():
+    """Queues key presses for the pygame window that the test is about to open."""
+    import pygame
+
+    def post(*names):
+        pygame.display.init()
+        for name in names:
+            pygame.event.post(pygame.event.Event(pygame.KEYDOWN, key=pygame.key.key_code(name)))
+
+    return post
+
+
+@pytest.fixture
 def server(monkeypatch, tmp_path):
     """A faulty server on loopback, which every model in the test is sent to."""
     from tests.llm.faulty_server import FaultyServer

@@ -28,6 +28,7 @@ _OUR_KEYS = (
     "action_scoring",
     "goal_zoom",
     "her",
+    "barfi",
     "noise",
     "policy_kwargs",
     "gamma",

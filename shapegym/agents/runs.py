@@ -17,14 +17,15 @@ from shapegym.envs.core import positive_int
 from shapegym.errors import InputError
 from shapegym.files import read_json
 from shapegym.reward_specs import RewardSpec, SpecLike
+from shapegym.reward_specs.spec import SPEC_OF_RUN, STATE_OF_RUN
 from shapegym.wrappers import ShapeReward
 
 FORMAT_VERSION = 1
 RECORD, SPEC, MODEL, SHAPER, CURVES = (
     "run.json",
-    "spec.yaml",
+    SPEC_OF_RUN,
     "model.zip",
-    "shaper.npz",
+    STATE_OF_RUN,
     "curves.csv",
 )
 _PACKAGES = ("shapegym", "gymnasium", "minigrid", "mujoco", "numpy", "torch", "stable-baselines3")
@@ -95,6 +96,11 @@ class Run:
     def final(self) -> Evaluation:
         """The score of the saved model."""
         return self.curve[max(self.curve)]
+
+    def scores(self) -> list[float]:
+        """The curve of held-out success, or of the task return where success cannot be told."""
+        points = self.curve.values()
+        return [p.task_return if p.success_rate is None else p.success_rate for p in points]
 
     def steps_to(self, success_rate: float) -> int | None:
         """The first scored step with at least this success rate."""

@@ -37,6 +37,7 @@ def settings_for(env_id: str, algo: str, overrides: Mapping[str, Any]) -> dict[s
         if any(fnmatchcase(name, pattern) for name in names for pattern in patterns.split()):
             settings |= entry.get("all", {}) | entry.get(algo, {})
     known = {*settings, *inspect.signature(ALGORITHMS[algo]).parameters} - _NOT_SETTINGS
+    known |= {"barfi"} if algo in ("ppo", "a2c") else set()
     for name, value in overrides.items():
         if name not in known:
             raise InputError(f"{algo} has no setting {name!r}. {suggest(name, sorted(known))}")

@@ -126,6 +126,10 @@
     eval_deterministic: false
   a2c: {action_scoring: 32, num_envs: 64, learning_rate: 5e-3, ent_coef: 0.01}
 
+# While every reward is 0, normalised advantages blow the critic's error up into a dread of submitting.
+"shapegym/Repair-*":
+  ppo: {normalize_advantage: false, ent_coef: 0.003}
+
 "family/multiagent":
   all: {steps: 600000}
   ppo:

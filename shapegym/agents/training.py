@@ -19,6 +19,7 @@ from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.policies import BasePolicy
 
 from shapegym.agents import runs
+from shapegym.agents.barfi import LearnTrust
 from shapegym.agents.environments import make_shaped_vector
 from shapegym.agents.evaluation import Evaluation, Evaluator
 from shapegym.agents.models import build_model
@@ -77,6 +78,7 @@ def execute(
     """Carry out a request in ``folder``."""
     with lean_torch():
         model, envs = prepare(request, device, request.seed)
+        trust = [LearnTrust(envs.engine)] if request.settings.get("barfi") else []
         record = claim_folder(folder / runs.RECORD, runs.FORMAT_VERSION, request.to_dict())
         if record["result"]:
             return Run.load(folder)
@@ -89,7 +91,7 @@ def execute(
         try:
             # Off-policy models count the log interval in episodes, which end by the thousand.
             interval = 1 if isinstance(model, OnPolicyAlgorithm) else 4 * envs.num_envs
-            model.learn(request.settings["steps"], [RewardLogger(), scorer], interval)
+            model.learn(request.settings["steps"], [RewardLogger(), *trust, scorer], interval)
         finally:
             model.logger.close()
             scorer.evaluator.envs.close()

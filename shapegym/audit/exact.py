@@ -23,7 +23,7 @@ from shapegym.audit.replay import LONGEST_EPISODE, Trace, play
 from shapegym.audit.report import AuditReport
 from shapegym.audit.solver import policy_values
 from shapegym.audit.target import Target
-from shapegym.reward_specs import RewardEngine, RewardSpec
+from shapegym.reward_specs import RewardEngine, RewardSpec, Term
 
 _NEGLIGIBLE = 1e-6
 _ENOUGH_SEEDS = 20  # of a stochastic task, to pick a telling witness from
@@ -34,9 +34,11 @@ def solve_levels(
 ) -> tuple[Dynamics, list[Level], list[str]]:
     """As many of the sampled levels as fit within ``max_states``, and notes on the coverage."""
     dynamics, notes = dynamics_of(target), []
-    if proved := [name for name, term in spec.terms.items() if term.option("invariant")]:
+    if proved := [name for name, term in spec.terms.items() if _is_safe_unseen(term)]:
         spec = _without_invariants(spec, proved)
-        notes.append(f"{', '.join(map(repr, proved))} pays back all it gives, and was left out")
+        notes.append(
+            f"{', '.join(map(repr, proved))} adds the same to every return, and was left out"
+        )
     engine = target.engine(spec)
     require_finite_state(engine, dynamics)
     timing = Timing(target.time_limit or math.inf, engine.running_sums)
@@ -55,6 +57,11 @@ def solve_levels(
     if target.interface.team:
         notes.append("the team is solved as one decision maker; selfish play is not covered")
     return dynamics, solved, notes
+
+
+def _is_safe_unseen(term: Term) -> bool:
+    """Whether it keeps the optimal policy, though its state cannot be listed."""
+    return term.guarantee()[0] and bool(term.option("invariant") or term.is_learning())
 
 
 def _without_invariants(spec: RewardSpec, names: list[str]) -> RewardSpec:

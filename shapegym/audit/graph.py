@@ -93,6 +93,8 @@ class Graph:
 def require_finite_state(engine: RewardEngine, dynamics: Dynamics) -> None:
     """Raise :class:`NotExact` if the spec's pay is not a function of a finite state."""
     for name, term in engine.spec.terms.items():
+        if engine.spec.state and term.pure_when_frozen and not term.option("invariant"):
+            continue
         if term.is_learning():
             raise NotExact(f"the term {name!r} learns")
         if any(one.state == "unbounded" or one.option("invariant") for one in term.walk()):

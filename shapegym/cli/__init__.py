@@ -15,10 +15,14 @@ from shapegym.cli import (
     design,
     diagram,
     diff,
+    learn,
     listing,
+    record,
     schema,
+    score,
     show,
     train,
+    tune,
 )
 from shapegym.cli.output import print_problem, show_version
 from shapegym.errors import InputError, ModelError, RewardError
@@ -44,9 +48,13 @@ for command in (
     design.design,
     design.replay,
     agent.agent,
+    record.record,
+    score.score,
+    tune.tune,
     schema.schema,
 ):
     app.command()(command)
+app.add_typer(learn.app, name="learn")
 
 
 def _show_warning(message: Any, *details: Any, **more: Any) -> None:

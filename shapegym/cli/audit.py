@@ -33,12 +33,12 @@ def audit(
     """Prove a reward safe, or show the exploit. Exits with 1 on an exploit or a fooled judge."""
     import shapegym.audit as auditing
 
-    for path in filter(None, (fix, gif, value_map)):
-        if not path.parent.is_dir():
-            raise InputError(f"cannot write {path}: the folder {path.parent} does not exist")
-    for picture, endings in ((gif, (".gif",)), (value_map, (".png", ".pdf", ".svg"))):
-        if picture and picture.suffix.lower() not in endings:
-            raise InputError(f"the name {picture} should end in {' or '.join(endings)}")
+    if fix and not fix.parent.is_dir():
+        raise InputError(f"cannot write {fix}: the folder {fix.parent} does not exist")
+    if gif:
+        options.check_picture(gif, [".gif"])
+    if value_map:
+        options.check_picture(value_map)
     reward = options.only_one(rewards)
     if fix and fix.exists():
         raise InputError(f"{fix} already exists; choose another name for the repaired spec")

@@ -45,6 +45,14 @@ MaxCalls = Annotated[int | None, typer.Option(help="The most calls to the model.
 MaxTokens = Annotated[int | None, typer.Option(help="The most tokens, read and written.")]
 Timeout = Annotated[float | None, typer.Option(help="Seconds that one call may take.")]
 Workers = Annotated[int | None, typer.Option(help="Runs at once. [default: one a core]")]
+Seed = Annotated[int, typer.Option(help="The same seed gives the same result on CPU.")]
+DatasetPath = Annotated[Path, typer.Argument(help="The folder of a Minari dataset.")]
+Over = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="EXPR", help="An input of the model: an expression, signals, obs or frames."
+    ),
+]
 
 
 def only_one(rewards: Sequence[str] | None) -> str:
@@ -78,6 +86,14 @@ def step_count(text: str | None) -> int | None:
         return round(float(text[:-1] if factor > 1 else text) * factor)
     except (ValueError, OverflowError):
         raise InputError(f"--steps should be like 200000, 200k or 1.5M, not {text!r}") from None
+
+
+def check_picture(path: Path, endings: Sequence[str] = (".png", ".pdf", ".svg")) -> None:
+    """Refuse a picture's name before any work is done."""
+    if not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: the folder {path.parent} does not exist")
+    if path.suffix.lower() not in endings:
+        raise InputError(f"the name {path} should end in {' or '.join(endings)}")
 
 
 def new_folder(env_id: str) -> Path:

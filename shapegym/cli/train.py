@@ -1,9 +1,6 @@
 """``shapegym train``."""
 
 from dataclasses import asdict
-from typing import Annotated
-
-import typer
 
 from shapegym.cli import options
 from shapegym.cli.output import print_json, print_table, progress_bars, short_count
@@ -13,7 +10,7 @@ def train(
     env: options.Env,
     rewards: options.Reward = None,
     steps: options.Steps = None,
-    seed: Annotated[int, typer.Option(help="The same seed gives the same result on CPU.")] = 0,
+    seed: options.Seed = 0,
     out: options.Out = None,
     algo: options.Algo = "ppo",
     device: options.Device = "auto",

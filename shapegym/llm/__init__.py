@@ -2,6 +2,7 @@
 
 from shapegym.language import LanguageModel, open_model
 from shapegym.llm.designer import design, replay
+from shapegym.llm.factors import propose_factors
 from shapegym.llm.outcome import Candidate, Design
 from shapegym.llm.player import TextPlayer
 from shapegym.llm.safety import learn_safety_note
@@ -14,5 +15,6 @@ __all__ = [
     "design",
     "learn_safety_note",
     "open_model",
+    "propose_factors",
     "replay",
 ]

@@ -32,7 +32,8 @@ def turn(role: str, content: str) -> dict[str, str]:
     return {"role": role, "content": content}
 
 
-def _task(goal: str, signals: Iterable[Signal]) -> str:
+def task_in_words(goal: str, signals: Iterable[Signal]) -> str:
+    """The goal, and the docs of the signals."""
     kinds = {"bool": "true or false", "int": "number", "float": "number"}
     lines = (
         f"- {s.name} ({f'array {s.shape}' if s.shape else kinds[s.type]}): {s.doc}" for s in signals
@@ -50,9 +51,13 @@ def opening(goal: str, form: Form, presets: Sequence[str]) -> Messages:
         if len(turns) < 2 * _EXAMPLES and not set(core.presets) & set(presets):
             answer = {"stages": example["stages"]} if form.name == "stages" else example["full"]
             # The first example goes last, nearest to the task.
-            asked = turn("user", _task(task.description, core.signals))
+            asked = turn("user", task_in_words(task.description, core.signals))
             turns[:0] = [asked, turn("assistant", json.dumps(answer))]
-    return [turn("system", form.instructions()), *turns, turn("user", _task(goal, form.signals))]
+    return [
+        turn("system", form.instructions()),
+        *turns,
+        turn("user", task_in_words(goal, form.signals)),
+    ]
 
 
 def _story(events: Sequence[str]) -> str:

@@ -304,7 +304,5 @@ class _Designer:
 def _scored(run: Run | Exception) -> dict[str, Any] | str:
     if isinstance(run, Exception):
         return f"training failed: {run}"
-    values = [
-        e.task_return if e.success_rate is None else e.success_rate for e in run.curve.values()
-    ]
+    values = run.scores()
     return asdict(Score(run.request.settings["steps"], fmean(values), values[-1]))

@@ -9,6 +9,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from shapegym.archives import read_archive
 from shapegym.errors import InputError, KeyPath, SpecError, suggest
 from shapegym.reward_specs.batch import Array, Batch, Memory, label
 from shapegym.reward_specs.binder import Binder, Context, Formula, require_finite
@@ -72,6 +73,19 @@ class RewardEngine:
         }
         for formula in signals + formulas:
             formula.trial(scope)
+        if self.spec.state:
+            self._go_on_from(self.spec.state)
+
+    def _go_on_from(self, path: str) -> None:
+        try:
+            state = read_archive(path, "shaper state")
+        except InputError as error:
+            raise SpecError(str(error), ("state",)) from None
+        for name, term in self._terms.items():
+            if self.spec.terms[name].is_learning() and (own := within(name, state)):
+                term.load_state_dict(own)
+            elif self.spec.terms[name].learns:
+                raise SpecError(f"{path} holds nothing for the term {name!r}", ("state",))
 
     @np.errstate(all="ignore")
     def start(self, batch: Batch) -> Memory:

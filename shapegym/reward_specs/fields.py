@@ -1,10 +1,15 @@
 """The base model and field types that every part of a spec is made of."""
 
 import math
+import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from keyword import iskeyword
 from numbers import Real
+from os import PathLike
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import (
@@ -25,6 +30,8 @@ from shapegym.reward_specs import limits
 from shapegym.reward_specs.documents import DECIMAL_COMMA
 from shapegym.reward_specs.expressions.scope import RESERVED
 from shapegym.reward_specs.expressions.syntax import parse, tidy
+
+_FOLDER: ContextVar[Path | None] = ContextVar("folder", default=None)
 
 
 class SpecModel(BaseModel):
@@ -139,6 +146,23 @@ def check_name(name: str, path: KeyPath, also_reserved: Iterable[str] = ()) -> N
         raise SpecError("a name in expressions takes letters, digits and '_' only", path)
 
 
+@contextmanager
+def files_beside(folder: Path) -> Iterator[None]:
+    """Take the relative paths of specs built in this block as relative to ``folder``."""
+    token = _FOLDER.set(folder)
+    try:
+        yield
+    finally:
+        _FOLDER.reset(token)
+
+
+def _to_file(value: Any) -> str:
+    if not isinstance(value, str | PathLike) or not str(value).strip() or "\0" in str(value):
+        raise SpecError(f"should be the name of a file, not {_shown(value)}")
+    path = Path(os.path.expanduser(str(value).strip()))  # noqa: PTH111  (Path's raises on ~nobody)
+    return str(path if (folder := _FOLDER.get()) is None else (folder / path).absolute())
+
+
 def _in_order(bounds: tuple[float, float]) -> tuple[float, float]:
     if bounds[0] > bounds[1]:
         raise SpecError(f"the lower bound {bounds[0]:g} is above the upper bound {bounds[1]:g}")
@@ -164,6 +188,7 @@ PositiveCount = Annotated[int, Field(gt=0), BeforeValidator(_to_count)]
 Size = Annotated[int, Field(gt=0, le=limits.MAX_WINDOW), BeforeValidator(_to_count)]
 Width = Annotated[int, Field(gt=0, le=limits.MAX_WIDTH), BeforeValidator(_to_count)]
 Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(to_number)]
+File = Annotated[str, BeforeValidator(_to_file)]
 Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 Bounds = Annotated[tuple[Number, Number], AfterValidator(_in_order), PlainSerializer(list)]
 # Text in the expression language or, from Python, a callable.

@@ -29,16 +29,23 @@ def _leaves(space: gym.Space, path: KeyPath) -> Iterator[tuple[KeyPath, gym.Spac
 class Inputs:
     """Reads ``over``, or else the whole of ``root``, with the rows on the first axis."""
 
-    def __init__(self, over: Sequence[Any] | None, binder: Binder, root: str = "obs") -> None:
+    def __init__(
+        self,
+        over: Sequence[Any] | None,
+        binder: Binder,
+        root: str = "obs",
+        state_only: bool = False,
+        key: str = "over",
+    ) -> None:
         self._columns: list[tuple[Formula, gym.Space | None]] = []
         for number, source in enumerate(over or ()):
-            formula = binder.array(source, "over", number)
+            formula = binder.array(source, key, number, state_only=state_only)
             self._columns.append((formula, None))
         leaves = [] if over else list(_leaves(binder.scope.space((root,)), (root,)))
         for path, space in leaves:
             if not isinstance(space, NUMERIC_SPACES):
                 usable = [label(p) for p, s in leaves if isinstance(s, NUMERIC_SPACES)]
-                raise _cannot_embed(path, space, usable, binder)
+                raise _cannot_embed(path, space, usable, binder, key)
             self._columns.append((binder.array(label(path)), space))
         trials = [formula.trial(binder.scope) for formula, _ in self._columns]
         self._sizes = [1 if trial is None else trial.size for trial in trials]
@@ -88,12 +95,14 @@ class Inputs:
         return (mixed.view(np.uint64) >> np.uint64(11)) / 2.0**53
 
 
-def _cannot_embed(path: KeyPath, space: gym.Space, usable: list[str], binder: Binder) -> SpecError:
+def _cannot_embed(
+    path: KeyPath, space: gym.Space, usable: list[str], binder: Binder, key: str
+) -> SpecError:
     problem = f"{label(path)} is a {type(space).__name__}, which this bonus cannot embed"
     if path[0] == "action":
         return SpecError(f"{problem}; use a bonus that needs no actions", binder.path)
     options = ", ".join([*usable, *binder.scope.signals][:12]) or "signals or info"
-    return SpecError(f"{problem}. Say in 'over' what to look at, such as: {options}", binder.path)
+    return SpecError(f"{problem}. Say in {key!r} what to look at, such as: {options}", binder.path)
 
 
 def _classes(space: Any) -> tuple[np.ndarray, np.ndarray] | None:

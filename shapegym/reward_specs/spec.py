@@ -16,15 +16,18 @@ from shapegym.reward_specs.documents import SourceMap, parse_document, read_text
 from shapegym.reward_specs.fields import (
     Count,
     Expression,
+    File,
     Number,
     Share,
     SpecModel,
     check_name,
+    files_beside,
     to_number,
 )
 from shapegym.reward_specs.terms.base import Term, to_term
 
 FORMAT_VERSION = 1
+SPEC_OF_RUN, STATE_OF_RUN = "spec.yaml", "shaper.npz"
 _TERM_NAME = re.compile(r"[^\W_][\w -]{0,63}")
 
 
@@ -46,6 +49,8 @@ class RewardSpec(SpecModel):
     """Multiplies the environment's own reward."""
     task_share: Share = 0.0
     """With several agents: the part of the task reward that is pooled and split evenly."""
+    state: File | None = None
+    """A shaper's saved state, from which the terms that learn go on. It sets no weight."""
     signals: dict[str, Expression] = Field(default_factory=dict)
     """Names for parts of `obs` and `info`, or for expressions."""
     terms: dict[str, Annotated[Term, PlainValidator(to_term)]] = Field(default_factory=dict)
@@ -90,14 +95,19 @@ class RewardSpec(SpecModel):
 
     @classmethod
     def load(cls, source: "str | PathLike[str] | Mapping[str, Any] | RewardSpec") -> "RewardSpec":
-        """Load a YAML or JSON file, or a dict."""
+        """Load a YAML or JSON file, a dict, or a run's folder with all that its terms learned."""
         if isinstance(source, RewardSpec):
             return source
         if isinstance(source, Mapping):
             return cls.from_dict(source)
         if not isinstance(source, str | PathLike):
             raise SpecError(f"a spec is a path, a dict or a RewardSpec, not {source!r}")
-        return cls.parse(read_text(Path(source).expanduser()), str(source))
+        path = Path(source).expanduser()
+        if (path / SPEC_OF_RUN).is_file() and (path / STATE_OF_RUN).is_file():
+            state = str((path / STATE_OF_RUN).absolute())
+            return cls.load(path / SPEC_OF_RUN).model_copy(update={"state": state})
+        with files_beside(path.parent):
+            return cls.parse(read_text(path), str(source))
 
     @classmethod
     def parse(cls, text: str, name: str = "<text>") -> "RewardSpec":

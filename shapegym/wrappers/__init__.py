@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from shapegym.wrappers import vector
+from shapegym.wrappers.add_frames import AddFrames
 from shapegym.wrappers.add_signals import AddSignals
 from shapegym.wrappers.delay_reward import DelayReward
 from shapegym.wrappers.shape_reward import ShapeReward
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from shapegym.wrappers import parallel
 
 __all__ = [
+    "AddFrames",
     "AddSignals",
     "DelayReward",
     "ReportSuccess",

@@ -12,13 +12,13 @@ from gymnasium.vector.utils import batch_space, concatenate, create_empty_array,
 from pettingzoo import ParallelEnv
 from pettingzoo.utils import BaseParallelWrapper
 
+from shapegym.archives import read_archive, write_archive
 from shapegym.errors import InputError
 from shapegym.reward_specs import EnvInterface, RewardEngine, SpecLike, resolve_spec
 from shapegym.reward_specs.batch import Memory, SingleBatch
 from shapegym.reward_specs.stateful import under, within
 from shapegym.reward_specs.teams import check_agents, distribute, is_for
 from shapegym.wrappers.infos import add_info
-from shapegym.wrappers.shaper_state import read_state, write_state
 from shapegym.wrappers.shaping import extended, extended_space
 
 
@@ -66,11 +66,11 @@ class ShapeReward(BaseParallelWrapper):
     def save_state(self, path: str | PathLike[str]) -> None:
         """Write the clocks, weights and learned state as a NumPy ``.npz`` archive."""
         states = (under(str(n), engine.state_dict()) for n, engine in enumerate(self._engines))
-        write_state(path, {key: value for state in states for key, value in state.items()})
+        write_archive(path, {key: value for state in states for key, value in state.items()})
 
     def load_state(self, path: str | PathLike[str]) -> None:
         """Take up what :meth:`save_state` wrote."""
-        state = read_state(path)
+        state = read_archive(path, "shaper state")
         for number, engine in enumerate(self._engines):
             engine.load_state_dict(within(str(number), state))
 

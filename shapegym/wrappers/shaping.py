@@ -7,12 +7,12 @@ from typing import Any
 import gymnasium as gym
 from gymnasium import spaces
 
+from shapegym.archives import read_archive, write_archive
 from shapegym.errors import InputError, SpecError
 from shapegym.reward_specs import EnvInterface, Schedule, SpecLike, resolve_spec
 from shapegym.reward_specs.interface import is_goal_space
 from shapegym.reward_specs.teams import engine_for
 from shapegym.wrappers.hindsight import Hindsight
-from shapegym.wrappers.shaper_state import read_state, write_state
 
 
 class Shaping:
@@ -61,11 +61,11 @@ class Shaping:
 
     def save_state(self, path: str | PathLike[str]) -> None:
         """Write the schedule clock, weights and learned state as a NumPy ``.npz`` archive."""
-        write_state(path, self.engine.state_dict())
+        write_archive(path, self.engine.state_dict())
 
     def load_state(self, path: str | PathLike[str]) -> None:
         """Take up what :meth:`save_state` wrote. Nothing is unpickled."""
-        self.engine.load_state_dict(read_state(path))
+        self.engine.load_state_dict(read_archive(path, "shaper state"))
 
 
 def extended_space(space: gym.Space, added: Mapping[str, gym.Space]) -> gym.Space:

@@ -61,6 +61,7 @@ def test_the_declared_guarantee_is_true(kind):
     """A term keeps the optimal policy if its discounted sum does not depend on the actions."""
     sums, env = set(), make(spec_of(kind))
     play(env)
+    env.get_wrapper_attr("freeze")()  # the first potential of one that learns would move
     for randomness in (0.0, 0.3, 0.4):
         steps = episode(env, 3, randomness)
         assert steps[-1][2]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import pairwise
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -53,7 +53,7 @@ class Learner(Stateful):
     Nothing here reads or moves torch's or NumPy's global random state.
     """
 
-    kept = ("_moments",)
+    kept: ClassVar[tuple[str, ...]] = ("_moments",)
 
     def __init__(self, binder: Binder, inputs: int, learning_rate: float, batch_size: int) -> None:
         self.device = torch_device(binder.context.device)
@@ -66,14 +66,16 @@ class Learner(Stateful):
         self._waiting = 0
 
     @own_mode()
-    def add(self, name: str, *sizes: int, trained: bool = True) -> nn.Module:
-        """A new perceptron with these layer sizes."""
+    def add(self, name: str, *sizes: int, trained: bool = True, silent: bool = False) -> nn.Module:
+        """A new perceptron with these layer sizes. A ``silent`` one gives 0 until it learns."""
         layers: list[nn.Module] = []
         for before, after in pairwise(sizes):
             layer: Any = nn.utils.skip_init(nn.Linear, before, after)
             nn.init.kaiming_normal_(layer.weight, generator=self._generator)
             nn.init.zeros_(layer.bias)
             layers += [layer, nn.ReLU()]
+        if silent:
+            nn.init.zeros_(layer.weight)
         self.networks[name] = nn.Sequential(*layers[:-1]).to(self.device).requires_grad_(trained)
         return self.networks[name]
 

@@ -13,7 +13,7 @@ from shapegym.reward_specs.spec import RewardSpec
 
 SpecLike = str | PathLike[str] | Mapping[str, Any] | RewardSpec
 _ROOT = Path(__file__).parent
-_STANDARD = ("sparse", "dense", "potential", "intrinsic", "gated", "naive")
+_STANDARD = ("sparse", "dense", "potential", "intrinsic", "gated", "llm", "naive")
 
 
 def _files(folders: Sequence[str]) -> dict[str, Path]:
@@ -33,7 +33,7 @@ def resolve_spec(reward: SpecLike, folders: Sequence[str] = ()) -> RewardSpec:
         name, files = reward.strip().lower(), _files(folders)
         if name in files:
             return RewardSpec.parse(files[name].read_text(encoding="utf-8"), f"preset {name}")
-        if not Path(reward).is_file():
+        if not Path(reward).exists():
             hint = suggest(name, preset_names(folders))
             raise SpecError(
                 f"{reward!r} is neither a file nor a preset of this environment. {hint}"

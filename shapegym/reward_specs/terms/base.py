@@ -80,6 +80,7 @@ class Term(KindModel):
     keeps_optimal_policy: ClassVar[bool]
     state: ClassVar[Literal["none", "finite", "unbounded"]]  # beyond the environment's own
     learns: ClassVar[bool] = False
+    pure_when_frozen: ClassVar[bool] = False  # it learns, but frozen it reads the transition alone
     opens_files: ClassVar[bool] = False  # or models; a spec that a model writes may not use it
     example: ClassVar[dict[str, Any]]  # settings for DoorKey, used by the docs and shared tests
 

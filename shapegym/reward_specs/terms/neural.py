@@ -7,14 +7,32 @@ from shapegym.masks import Mask
 from shapegym.reward_specs import limits
 from shapegym.reward_specs.batch import Array, Batch
 from shapegym.reward_specs.binder import Binder
-from shapegym.reward_specs.fields import Expressions, PositiveNumber, Size, Width, keyword
+from shapegym.reward_specs.fields import (
+    Expressions,
+    PositiveNumber,
+    Size,
+    SpecModel,
+    Width,
+    keyword,
+)
 from shapegym.reward_specs.inputs import Inputs
 from shapegym.reward_specs.terms.base import BoundTerm, Term
 
 Embedding = Annotated[Literal["inverse", "random", "none"], keyword("inverse", "random", "none")]
 
 
-class Neural(Term):
+class NetworkSettings(SpecModel):
+    """How a term's networks are built and trained."""
+
+    width: Width = 64
+    """The size of each hidden layer."""
+    learning_rate: PositiveNumber = 1e-3
+    """Adam's step size."""
+    batch_size: Size = 512
+    """The networks take one step for this many samples."""
+
+
+class Neural(NetworkSettings, Term):
     """The settings of a bonus's networks."""
 
     keeps_optimal_policy = False
@@ -26,12 +44,6 @@ class Neural(Term):
     """What the networks see: a list of expressions. By default the whole observation."""
     features: Width = 32
     """The size of the embedding."""
-    width: Width = 64
-    """The size of each hidden layer."""
-    learning_rate: PositiveNumber = 1e-3
-    """Adam's step size."""
-    batch_size: Size = 512
-    """The networks take one step for this many transitions."""
 
 
 class Embedded(Neural):

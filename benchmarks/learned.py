@@ -1,0 +1,100 @@
+"""Learned and tuned rewards, over five seeds.
+
+python benchmarks/learned.py [demonstrations | outcomes | preferences | tuning ...]
+
+Each seed has its own demonstrations, labels or search. Runs go to runs/learned, and running it
+again does only what is missing.
+"""
+
+import sys
+from pathlib import Path
+
+import gymnasium as gym
+from seeds import SEEDS, over_seeds, show
+
+from shapegym import learning
+from shapegym.agents import Run, train
+from shapegym.wrappers import DelayReward
+
+ROOT = Path("runs/learned")
+gym.register("DelayedPendulum-v0", lambda: DelayReward(gym.make("Pendulum-v1")))
+
+
+def demonstrations() -> None:
+    """Progress and stages from five episodes of the solver, beside the sparse reward."""
+    for task, steps, sparse_steps in (
+        ("DoorKey-8x8", 150_000, 300_000),
+        ("Reach", 80_000, 160_000),
+    ):
+        env_id, folder = f"shapegym/{task}-v0", ROOT / task
+        for name, learn in (
+            ("progress", learning.learn_progress),
+            ("stages", learning.learn_stages),
+        ):
+            runs = []
+            for seed in range(SEEDS):
+                data, model = folder / f"demos{seed}", folder / f"{name}{seed}"
+                if not data.exists():
+                    learning.record(env_id, out=data, episodes=5, seed=5 * seed)
+                if not model.exists():
+                    learn(data, out=model)
+                out = folder / f"{name}-run{seed}"
+                runs.append(train(env_id, model / "reward.yaml", out=out, steps=steps, seed=seed))
+            show(task, name, runs, 0.8)
+        show(task, "sparse", over_seeds(task, "sparse", folder / "sparse", steps=sparse_steps), 0.8)
+
+
+def outcomes() -> None:
+    """Decomposition on a delayed reward, and the online terms on a sparse one."""
+    shared = {"task_weight": 0, "terms": {"share": {"kind": "decomposition", "weight": 0.1}}}
+    for name, spec in (
+        ("delayed, gamma 0.95", {"gamma": 0.95, "task_weight": 0.1}),
+        ("delayed, gamma 0.99", {"gamma": 0.99, "task_weight": 0.1}),
+        ("decomposition, gamma 0.95", {"gamma": 0.95, **shared}),
+    ):
+        folder = ROOT / "pendulum" / name
+        runs = [
+            train("DelayedPendulum-v0", spec, out=folder / f"seed{seed}", seed=seed, steps=120_000)
+            for seed in range(SEEDS)
+        ]
+        print(
+            f"| {name} | {', '.join(f'{run.final.task_return:.0f}' for run in runs)} |", flush=True
+        )
+    over = ["has_key", "door_open", "dist_to_key", "dist_to_door", "dist_to_goal"]
+    for kind in ("sparse", "success_potential", "implicit"):
+        spec = {"terms": {} if kind == "sparse" else {"t": {"kind": kind, "over": over}}}
+        runs = over_seeds("DoorKey-6x6", spec, ROOT / "DoorKey-6x6" / kind, steps=100_000)
+        show("DoorKey-6x6", kind, runs, 0.8)
+
+
+def preferences() -> None:
+    """A new policy, trained from the start on what 1,000 noisy labels taught."""
+    task, runs = "DoorKey-6x6", []
+    for seed in range(SEEDS):
+        env_id, folder = f"shapegym/{task}-v0", ROOT / f"preferences{seed}"
+        if not (folder / "policy").exists():
+            teacher = learning.SimulatedTeacher()
+            learning.learn_preferences(env_id, teacher, out=folder, labels=1000, seed=seed)
+        runs.append(train(env_id, folder / "reward.yaml", out=folder / "policy", seed=seed))
+    show(task, "preferences", runs, 0.8)
+
+
+def tuning() -> None:
+    """From naive. A search's winner is trained again on a seed that the search never saw."""
+    task, asked = "DoorKey-6x6", {"steps": 150_000}
+    env_id, folder = f"shapegym/{task}-v0", ROOT / "tuning"
+    show(task, "naive", over_seeds(task, "naive", folder / "naive", **asked), 0.9)
+    runs: list[Run] = []
+    for seed in range(SEEDS):
+        search = {"out": folder / f"search{seed}", "trials": 8, "steps": 60_000, "seed": 100 + seed}
+        best = learning.tune(env_id, "naive", **search).spec
+        runs.append(train(env_id, best, out=folder / f"tuned{seed}", seed=seed, **asked))
+    show(task, "tune", runs, 0.9, *(f"{run.request.spec.terms['pickup'].weight:g}" for run in runs))
+    runs = over_seeds(task, "naive", folder / "barfi", settings={"barfi": True}, **asked)
+    show(task, "BARFI", runs, 0.9)
+
+
+if __name__ == "__main__":
+    for part in (demonstrations, outcomes, preferences, tuning):
+        if part.__name__ in (sys.argv[1:] or [part.__name__]):
+            part()

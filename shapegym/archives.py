@@ -1,0 +1,45 @@
+"""Named arrays in a versioned NumPy ``.npz`` file. Nothing in one is ever unpickled."""
+
+import os
+import zipfile
+import zlib
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from shapegym.errors import InputError
+
+FORMAT_VERSION = 1
+_DAMAGE = (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error)
+
+
+def write_archive(path: str | PathLike[str], arrays: Mapping[str, Any]) -> None:
+    """Replace ``path`` in one step, so that a failure leaves an older file as it was."""
+    path = Path(path)
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with draft.open("wb") as file:
+            np.savez_compressed(file, format_version=FORMAT_VERSION, **arrays)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def read_archive(path: str | PathLike[str], what: str) -> dict[str, np.ndarray]:
+    """What :func:`write_archive` wrote. ``what`` names the sort of file in errors."""
+    try:
+        with Path(path).open("rb") as file:
+            if not zipfile.is_zipfile(file):
+                raise ValueError("it is empty, cut off, or not an .npz archive")
+            file.seek(0)
+            with np.load(file, allow_pickle=False) as archive:
+                arrays = dict(archive)
+        version = int(arrays.pop("format_version"))
+    except _DAMAGE as error:
+        raise InputError(f"{path} is not a readable {what}: {error}") from None
+    if version > FORMAT_VERSION:
+        raise InputError(f"{path} has format version {version}; upgrade shapegym to read it")
+    return arrays

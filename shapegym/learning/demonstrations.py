@@ -1,0 +1,159 @@
+"""Learn progress, stages or a safe occupancy from recorded episodes."""
+
+import warnings
+from collections.abc import Sequence
+from os import PathLike
+
+import numpy as np
+import torch
+from gymnasium import spaces
+
+from shapegym.envs.core import whole_between
+from shapegym.errors import InputError
+from shapegym.files import require_new_folder
+from shapegym.learning.datasets import Dataset, load_dataset
+from shapegym.learning.episodes import Features
+from shapegym.learning.export import export
+from shapegym.learning.perceptrons import Ensemble
+from shapegym.reward_specs import EnvInterface, RewardSpec
+from shapegym.reward_specs.batch import Array
+from shapegym.reward_specs.fitted import RewardModel
+
+Source = str | PathLike[str] | Dataset
+DEFAULT_ENCODER = "facebook/dinov2-small"
+_MEMBERS, _WIDTH, _STEPS, _RATE = 5, 16, 600, 0.02
+_BENDS, _SPARSITY = 3e-3, 1e-3  # the penalties on the hidden and the linear path
+_MOST_FEATURES, _SEPARATION, _LEAST_SPREAD = 32, 5, 0.3
+_MOST_SAMPLES = 20_000
+
+
+def chosen_inputs(interface: EnvInterface, over: Sequence[str] | None) -> list[str] | None:
+    """``over`` spelled out: by default every signal, and None for the whole observation."""
+    names = [signal.name for signal in interface.signals]
+    if list(over or ()) == ["obs"]:
+        return None
+    spelled = {"signals": names, "frames": ["info['frame']"]}
+    return [one for item in over or names for one in spelled.get(item, [item])] or None
+
+
+def _demonstrations(
+    source: Source, over: Sequence[str] | None, encoder: str | None
+) -> tuple[list[Array], dict]:
+    """The states of each successful episode, and the header of a model over them."""
+    data = load_dataset(source)
+    good = [episode for episode in data.episodes if episode.success is not False]
+    if not good:
+        raise InputError(f"none of the {len(data.episodes)} episodes in {data.path} succeeded")
+    if failed := len(data.episodes) - len(good):
+        warnings.warn(f"{failed} episodes that failed were left out", stacklevel=3)
+    if "frames" in (over or ()):
+        if "frame" not in good[0].infos[0]:
+            raise InputError(f"{data.path} has no frames; record it with --frames")
+        encoder = encoder or DEFAULT_ENCODER
+    inputs = chosen_inputs(data.interface, over)
+    if encoder and not (over and len(inputs or "1") == 1):
+        raise InputError("an encoder takes one input, which is a picture, such as 'frames'")
+    states = list(map(Features(data.interface, inputs, True, encoder), good))
+    if not np.ptp(np.vstack(states), axis=0).any():
+        raise InputError("the model's inputs never change in these episodes")
+    about = {"env": data.env_id, "episodes": len(good), "source": data.source}
+    return states, {"over": inputs, "encoder": encoder, "about": about}
+
+
+def learn_progress(
+    dataset: Source,
+    *,
+    out: str | PathLike[str],
+    over: Sequence[str] | None = None,
+    encoder: str | None = None,
+    seed: int = 0,
+) -> RewardSpec:
+    """Fit progress to the steps that each demonstration had left, and use it as a potential.
+
+    ``over`` lists expressions, or ``signals`` (the default), ``obs`` or ``frames``. The penalties
+    favour a few inputs and straight lines, which is what carries beyond a handful of episodes.
+    """
+    folder, (states, header) = require_new_folder(out), _demonstrations(dataset, over, encoder)
+    longest, inputs = max(map(len, states)) - 1, np.vstack(states)
+    wanted = np.concatenate([1 - np.arange(len(one))[::-1] / longest for one in states])
+    ensemble = Ensemble(inputs, _MEMBERS, _WIDTH, whole_between("seed", seed, 0, 2**32))
+    scores, targets = ensemble.scores(inputs), torch.tensor(wanted).float()
+
+    def loss() -> torch.Tensor:
+        bends, slopes = ensemble.sizes()
+        misfit = (ensemble(scores) - targets).square().mean(1).sum()
+        return misfit + _BENDS * bends + _SPARSITY * slopes
+
+    ensemble.fit(loss, _STEPS, _RATE / max(1, inputs.shape[1] / 32))
+    arrays = {**ensemble.arrays(), "goal": states[0][-1]}
+    said = f"Progress learned from {len(states)} demonstration{'s' * (len(states) > 1)}."
+    return export(RewardModel("progress", arrays=arrays, **header), folder, said)
+
+
+def segments(values: Array, count: int) -> list[int]:
+    """Where each of ``count`` runs of lines starts, so that the spread within them is least."""
+    sums = np.vstack([np.zeros(values.shape[1]), values.cumsum(0)])
+    size = len(values)
+    # The spread is a constant less each run's |sum|^2 / length, so the best split maximises that.
+    best, origin = np.full((count + 1, size + 1), -np.inf), np.zeros((count + 1, size + 1), int)
+    best[0, 0] = 0
+    for end in range(1, size + 1):
+        totals = best[:-1, :end] + np.square(sums[end] - sums[:end]).sum(1) / (end - np.arange(end))
+        best[1:, end], origin[1:, end] = totals.max(1), totals.argmax(1)
+    starts = [size]
+    for run in range(count, 0, -1):
+        starts.insert(0, int(origin[run, starts[0]]))
+    return starts[:-1]
+
+
+def learn_stages(
+    dataset: Source,
+    *,
+    out: str | PathLike[str],
+    stages: int = 3,
+    over: Sequence[str] | None = None,
+    encoder: str | None = None,
+) -> RewardSpec:
+    """Split each demonstration into stages, and score how like each a state is, as a potential.
+
+    Our reading of Sermanet et al. 2016. ``over`` is as for :func:`learn_progress`.
+    """
+    folder, (states, header) = require_new_folder(out), _demonstrations(dataset, over, encoder)
+    whole_between("stages", stages, 2, min(20, *map(len, states)))
+    inputs = np.vstack(states)
+    mean, std = inputs.mean(0), np.where(varies := inputs.std(0) > 1e-9, inputs.std(0), 1)
+    starts = [segments((one - mean) / std, stages) for one in states]
+    pairs = zip(starts, states, strict=True)
+    stage = np.concatenate(
+        [np.searchsorted(at, np.arange(len(one)), "right") - 1 for at, one in pairs]
+    )
+    means, precisions = np.zeros((2, stages, inputs.shape[1]))
+    for number in range(stages):
+        inside, outside = inputs[stage == number], inputs[stage != number]
+        gap = _SEPARATION * abs(inside.mean(0) - outside.mean(0)) - inside.std(0) - outside.std(0)
+        best = np.argsort(np.where(varies, -gap / std, np.inf), kind="stable")[:_MOST_FEATURES]
+        best = best[(gap[best] > 0) | (best == best[0])]
+        means[number] = inside.mean(0)
+        precisions[number, best] = np.maximum(inside.std(0), _LEAST_SPREAD * std)[best] ** -2.0
+    header["about"]["starts"] = starts
+    model = RewardModel("stages", arrays={"means": means, "precisions": precisions}, **header)
+    said = f"{stages} stages, which begin at the steps {starts[0]} of the first demonstration."
+    return export(model, folder, said)
+
+
+def learn_occupancy(
+    dataset: Source, *, out: str | PathLike[str], over: Sequence[str] | None = None
+) -> RewardSpec:
+    """Keep a sample of a safe policy's steps, for the ``occupancy`` term to stay near.
+
+    By default a step is its signals, or else its observation, and its action.
+    """
+    folder, data = require_new_folder(out), load_dataset(dataset)
+    inputs = chosen_inputs(data.interface, over)
+    if inputs and not over and not isinstance(data.interface.action_space, spaces.Text):
+        inputs.append("action")
+    samples = np.vstack(list(map(Features(data.interface, inputs), data.episodes)))
+    samples = np.random.default_rng(0).permutation(samples)[:_MOST_SAMPLES]
+    about = {"env": data.env_id, "episodes": len(data.episodes), "source": data.source}
+    model = RewardModel("occupancy", inputs, {"samples": samples}, about=about)
+    return export(model, folder, "A charge for straying from the safe episodes.", weight=0.01)

@@ -1,0 +1,194 @@
+"""Learn a reward from preferences, while a policy trains on it and supplies new clips."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from stable_baselines3.common.logger import Logger
+
+from shapegym.agents import RunRequest
+from shapegym.agents.environments import make_task, single_kwargs
+from shapegym.agents.evaluation import Evaluation, evaluate
+from shapegym.agents.training import lean_torch, prepare
+from shapegym.envs.core import positive_int, whole_between
+from shapegym.errors import InputError
+from shapegym.journal import Journal
+from shapegym.learning import bradley_terry
+from shapegym.learning.demonstrations import chosen_inputs
+from shapegym.learning.episodes import Features, Player, play
+from shapegym.learning.export import SPEC, export
+from shapegym.learning.labels import Clip, Label, LabelFile
+from shapegym.learning.players import player_for, policy_player
+from shapegym.learning.teachers import Stopped, Teacher
+from shapegym.reward_specs import EnvInterface, RewardSpec
+from shapegym.reward_specs.fitted import RewardModel
+from shapegym.wrappers import AddSignals
+
+FORMAT_VERSION = 1
+RECORD, LABELS = "preferences.json", "labels.jsonl"
+_CLIPS_A_LABEL, _PAIRS_A_LABEL, _CLIPS_AN_EPISODE = 3, 5, 12
+
+
+@dataclass(frozen=True)
+class Preferences:
+    """The outcome of :func:`learn_preferences`."""
+
+    folder: Path
+    labels: int
+    finished: bool  # false if the teacher stopped early
+    spec: RewardSpec | None
+    score: Evaluation | None  # of the policy that supplied the clips
+
+
+def learn_preferences(
+    env_id: str,
+    teacher: Teacher,
+    *,
+    out: str | PathLike[str],
+    labels: int = 500,
+    rounds: int = 10,
+    clip: int = 10,
+    over: Sequence[str] | None = None,
+    steps: int | None = None,
+    seed: int = 0,
+    settings: Mapping[str, Any] | None = None,
+    env_kwargs: Mapping[str, Any] | None = None,
+    success: str | None = None,
+    say: Callable[[str], None] | None = None,
+) -> Preferences:
+    """Each round asks about the pairs that the ensemble disputes most, refits, and trains PPO.
+
+    Neither the model nor the policy sees the task reward. By default the model's inputs are each
+    signal and its change. Called again on the same folder, this keeps every label and asks for the
+    rest, from the same teacher or another.
+    """
+    rounds = whole_between("rounds", rounds, 1, positive_int("labels", labels))
+    given: dict[str, Any] = {"settings": settings, "env_kwargs": env_kwargs, "success": success}
+    request = RunRequest.create(env_id, steps=steps, seed=seed, **given)
+    drawn = {"render_mode": "rgb_array"} if teacher.needs_frames else {}
+    task = make_task(env_id, single_kwargs(request.env_kwargs) | drawn, success)
+    with closing(AddSignals(task)) as env, lean_torch():
+        interface = EnvInterface.of(env)
+        inputs = chosen_inputs(interface, over)
+        if inputs and not over:
+            inputs += [f"{name} - prev({name})" for name in inputs]
+        features, folder = Features(interface, inputs), Path(out)
+        asked = {"env": env_id, "env_kwargs": request.env_kwargs, "over": inputs}
+        journal = Journal(folder / RECORD, FORMAT_VERSION, asked)
+        loop = _Loop(request, env, teacher, features, inputs, folder, positive_int("clip", clip))
+        try:
+            for number in range(1, rounds + 1):
+                loop.ask(number, labels * number // rounds)
+                loop.refit(number)
+                loop.train(request.settings["steps"] // rounds)
+                if say:
+                    say(f"Round {number} of {rounds}: {len(loop.file.labels)} labels")
+        except Stopped:
+            loop.refit(rounds)
+            spec = RewardSpec.load(folder / SPEC) if loop.model else None
+            return Preferences(folder, len(loop.file.labels), False, spec, None)
+        finally:
+            loop.close()
+    if loop.learner is None:
+        raise InputError("the teacher skipped every pair, so there is nothing to learn from")
+    options = request.settings
+    score = evaluate(
+        loop.learner.policy,
+        env_id,
+        spec := RewardSpec.load(folder / SPEC),
+        options["eval_episodes"],
+        deterministic=options["eval_deterministic"],
+        env_kwargs=env_kwargs,
+        success=success,
+        max_steps=options["eval_max_steps"],
+    )
+    journal.finish({"labels": len(loop.file.labels), "score": vars(score)})
+    return Preferences(folder, len(loop.file.labels), True, spec, score)
+
+
+class _Loop:
+    def __init__(
+        self,
+        request: RunRequest,
+        env: gym.Env,
+        teacher: Teacher,
+        features: Features,
+        inputs: list[str] | None,
+        folder: Path,
+        clip: int,
+    ) -> None:
+        self._request, self._env, self._teacher, self._features = request, env, teacher, features
+        self._inputs, self._folder, self._clip = inputs, folder, clip
+        self.file = LabelFile(folder / LABELS)
+        self.model: RewardModel | None = None
+        self.learner: Any = None
+        self._envs: Any = None
+
+    def _clips(self, count: int, rng: np.random.Generator) -> list[Clip]:
+        player: Player = player_for("random", self._env, int(rng.integers(2**31)), 0)
+        if self.learner:
+            player = policy_player(self.learner.policy, self._env)
+        clips: list[Clip] = []
+        while len(clips) < count:
+            longest = min(
+                self._request.settings["eval_max_steps"], 4 * _CLIPS_AN_EPISODE * self._clip
+            )
+            episode: Any = play(self._env, player, int(rng.integers(2**30)), longest)
+            inputs = self._features(episode)
+            # A clip may run past a termination, where every later reward is 0, but not past a cut.
+            room = max(len(episode) - (0 if episode.terminated else self._clip - 1), 1)
+            wanted = min(_CLIPS_AN_EPISODE, 1 + 2 * len(episode) // self._clip, room)
+            for start in rng.choice(room, wanted, replace=False).tolist():
+                stop = min(start + self._clip, len(episode))
+                clips.append(Clip(episode, start, stop, inputs[start:stop]))
+        return clips
+
+    def ask(self, number: int, total: int) -> None:
+        """Bring the labels up to ``total``."""
+        if (wanted := total - len(self.file.labels)) <= 0:
+            return
+        rng = np.random.default_rng([self._request.seed, len(self.file.labels)])
+        clips = self._clips(max(_CLIPS_A_LABEL * wanted, 2), rng)
+        picks = (rng.choice(len(clips), 2, replace=False) for _ in range(_PAIRS_A_LABEL * wanted))
+        pairs = [(clips[first], clips[second]) for first, second in picks]
+        order = bradley_terry.most_disputed(self.model, pairs) if self.model else range(wanted)
+        self._teacher.begin(self._env, clips)
+        try:
+            for pair in (pairs[n] for n in order[:wanted]):
+                answer = self._teacher.prefers(*pair, rng)
+                self.file.add(Label.of(answer, self._teacher.source, number, pair))
+        finally:
+            self._teacher.end()
+
+    def refit(self, number: int) -> None:
+        """Fit afresh to the labels up to this round, and write the model and its spec."""
+        labels = [one for one in self.file.labels if one.round <= number and one.first is not None]
+        if not labels:
+            return
+        sources = sorted({label.source for label in labels})
+        about = {"env": self._request.env_id, "labels": len(labels), "sources": sources}
+        arrays = bradley_terry.fit(labels, self._request.seed)
+        self.model = RewardModel("preferences", self._inputs, arrays, about=about)
+        said = f"A reward learned from {len(labels)} preferences ({'; '.join(sources)})."
+        self._spec = export(self.model, self._folder, said, task_weight=0)
+
+    def train(self, steps: int) -> None:
+        """Go on training the policy, on the newest model."""
+        if self.model is None:
+            return
+        if self.learner is None:
+            request = replace(self._request, spec=self._spec)
+            self.learner, self._envs = prepare(request, "cpu", request.seed)
+            self.learner.set_logger(Logger(None, []))
+        self._envs.engine.bound_terms["preferences"].model = self.model
+        self.learner.learn(steps, reset_num_timesteps=False)
+
+    def close(self) -> None:
+        """Close the training environments."""
+        if self._envs is not None:
+            self._envs.close()

@@ -1,0 +1,45 @@
+"""Try a spec on recorded episodes, with no training."""
+
+from collections.abc import Mapping
+from os import PathLike
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from shapegym.learning.datasets import Dataset, load_dataset
+from shapegym.learning.episodes import replay
+from shapegym.reward_specs import SpecLike, resolve_spec
+from shapegym.reward_specs.batch import Array
+from shapegym.reward_specs.teams import engine_for
+
+
+def score(dataset: str | PathLike[str] | Dataset, reward: SpecLike) -> list[dict[str, Array]]:
+    """For each episode, what the task and each term pay on each step.
+
+    Terms that learn do so from one episode to the next, as they would in training.
+    """
+    data = load_dataset(dataset)
+    engine = engine_for(resolve_spec(reward, data.interface.presets), data.interface)
+    return [replay(engine, episode) for episode in data.episodes]
+
+
+def plot_scores(paid: Mapping[str, Array], path: str | PathLike[str], title: str) -> None:
+    """Draw each term's pay along one episode, and below them the sums so far."""
+    figure = Figure(figsize=(8, 2.4 + 1.2 * len(paid)), layout="constrained")
+    *panels, sums = figure.subplots(len(paid) + 1, sharex=True, height_ratios=[1] * len(paid) + [2])
+    steps = np.arange(1, len(paid["task"]) + 1)
+    for number, (axes, (name, pay)) in enumerate(zip(panels, paid.items(), strict=True)):
+        axes.bar(steps, pay, width=0.8 if len(steps) < 150 else 1, color=f"C{number}")
+        axes.axhline(0, color="grey", linewidth=0.6)
+        axes.set_title(name, loc="left", fontsize=10)
+        sums.plot(steps, pay.cumsum(), color=f"C{number}", label=name)
+    sums.plot(steps, np.cumsum(np.sum(list(paid.values()), 0)), "k--", label="all")
+    sums.set_title("sum so far", loc="left", fontsize=10)
+    sums.set_xlabel("step")
+    sums.xaxis.set_major_locator(MaxNLocator(integer=True))
+    sums.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    for axes in (*panels, sums):
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.suptitle(title, parse_math=False)
+    figure.savefig(path, dpi=110)

@@ -12,8 +12,8 @@ from statistics import median
 from seeds import over_seeds, show
 
 STEPS = {
-    ("Repair", "naive"): 300_000,
-    ("Repair", "gated"): 300_000,
+    ("Repair", "naive"): 400_000,
+    ("Repair", "gated"): 400_000,
     ("MultiRoom-N4-S5", "potential"): 600_000,
     ("MultiRoom-N4-S5", "intrinsic"): 600_000,
     ("KeyCorridorS3R3", "potential"): 1_000_000,

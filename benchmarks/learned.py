@@ -24,7 +24,7 @@ def demonstrations() -> None:
     """Progress and stages from five episodes of the solver, beside the sparse reward."""
     for task, steps, sparse_steps in (
         ("DoorKey-8x8", 150_000, 300_000),
-        ("Reach", 80_000, 160_000),
+        ("Reach", 60_000, 160_000),
     ):
         env_id, folder = f"shapegym/{task}-v0", ROOT / task
         for name, learn in (

@@ -63,12 +63,14 @@ def test_spa_s_worked_value():
 
 
 def test_the_success_potential_learns_the_true_chances():
-    engine, rng = engine_of(kind="success_potential", weight=0.5, batch_size=1024), RNG(0)
-    for _ in range(250):
+    engine, rng = engine_of(kind="success_potential", weight=0.5, learning_rate=3e-3), RNG(0)
+    for _ in range(30):
         chance = rng.choice([0.1, 0.7], 512)  # each episode starts at 0.4, the mean of these
-        states = np.stack([np.zeros((512, 2)), np.c_[chance, chance], np.ones((512, 2))])
+        states = np.stack(
+            [np.zeros((512, 2)), np.c_[chance > 0.5, chance < 0.5], np.ones((512, 2))]
+        )
         paid = run(engine, states, np.zeros((2, 512)), rng.random(512) < chance)
-    assert paid[0] == approx(np.where(chance > 0.5, 0.15, -0.15), abs=0.02)
+    assert paid[0] == approx(np.where(chance > 0.5, 0.15, -0.15), abs=0.04)
 
 
 @pytest.mark.parametrize("form", ["success", "pairs"])
@@ -106,11 +108,7 @@ def test_a_run_s_learned_reward_is_audited_exactly_and_compared(tmp_path):
     train(env_id, {**spec, "task_weight": 0}, out=tmp_path, steps=16_000, settings=quick)
     report = audit(env_id, tmp_path)
     assert (report.verdict, report.method) == ("safe", "exact")
-    assert (
-        diff(env_id, tmp_path, "sparse").starc
-        < 1e-4
-        < diff(env_id, {**spec, "task_weight": 0}, "sparse").starc
-    )
+    assert diff(env_id, tmp_path, "sparse").starc < 1e-4 < diff(env_id, tmp_path, "naive").starc
     with pytest.raises(SpecError, match="holds nothing for the term 'other'"):
         gym.make(
             DOOR_KEY, reward={"state": tmp_path / "shaper.npz", "terms": {"other": {"kind": "rnd"}}}

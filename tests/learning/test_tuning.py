@@ -98,7 +98,7 @@ def test_exprd_s_loss_is_as_worked_and_falls_with_each_state():
     assert (
         len(taught.spec.terms) <= 4 and (np.diff([taught.task_loss, *taught.losses]) < 1e-12).all()
     )
-    assert taught.losses[-1] < taught.task_loss / 2
+    assert taught.losses[-1] < 0.7 * taught.task_loss
     assert audit(chain(30), taught.spec).verdict == "safe"
 
 

@@ -81,7 +81,7 @@ def preferences() -> None:
 
 def tuning() -> None:
     """From naive. A search's winner is trained again on a seed that the search never saw."""
-    task, asked = "DoorKey-6x6", {"steps": 150_000}
+    task, asked = "DoorKey-5x5", {"steps": 150_000}
     env_id, folder = f"shapegym/{task}-v0", ROOT / "tuning"
     show(task, "naive", over_seeds(task, "naive", folder / "naive", **asked), 0.9)
     runs: list[Run] = []

@@ -88,10 +88,11 @@ def audit_target(target: Target, spec: RewardSpec, effort: Effort) -> AuditRepor
 def _audit_over_time(target: Target, spec: RewardSpec, effort: Effort) -> AuditReport:
     changing = [
         term
-        for term in spec.terms.values()
+        for name, term in spec.terms.items()
         if isinstance(term.weight, Schedule) or term.fixed_at("start") != term.fixed_at("end")
+        if name in spec.awaited or not term.guarantee()[0]
     ]
-    if all(term.guarantee()[0] for term in changing):
+    if not changing:
         return replace(_audit_fixed(target, at_moment(spec, "start"), effort), spec=spec)
     gated = any(one.gate and one.gate.learns for term in changing for one in term.walk())
     moments: dict[Moment, str] = {"start": "wide open", "end": "shut"}
@@ -110,6 +111,7 @@ def _audit_over_time(target: Target, spec: RewardSpec, effort: Effort) -> AuditR
 def at_moment(spec: RewardSpec, moment: Moment) -> RewardSpec:
     """``spec`` with its schedules and learning gates fixed at their ``start`` or ``end``."""
     terms = {name: term.fixed_at(moment) for name, term in spec.terms.items()}
+    terms |= {name: terms[name].on_average() for name in terms.keys() - spec.awaited}
     return spec.model_copy(update={"terms": terms})
 
 

@@ -22,6 +22,7 @@ from shapegym.envs.core import positive_int
 from shapegym.errors import InputError
 from shapegym.reward_specs import RewardSpec, SpecLike
 from shapegym.reward_specs.batch import Batch
+from shapegym.reward_specs.judging.transcript import RubricSettings
 
 _EPISODES, _STARTS = 64, 3
 _ZERO = 1e-9  # relative to the raw reward, below which a canonical reward is rounding error
@@ -48,12 +49,13 @@ def diff(
 ) -> Distances:
     """Compare two specs on one environment: on the level of seed 0, where it has levels."""
     target = Target(env, env_kwargs)
-    specs = [at_moment(target.resolve(reward), "start") for reward in (first, second)]
+    given = [target.resolve(reward) for reward in (first, second)]
+    specs = [at_moment(spec, "start") for spec in given]
     gamma = specs[0].gamma
     if gamma != specs[1].gamma:
         raise InputError(f"the specs need one gamma, but have {gamma} and {specs[1].gamma}")
     target.require_repeatable()
-    pair, notes = EnginePair(target, specs), []
+    pair, notes = EnginePair(target, specs), _caveats(given)
     dard = starc = None
     try:
         dynamics = dynamics_of(target)
@@ -79,6 +81,15 @@ def diff(
     if alignment is None:
         notes.append("one reward pays every sampled episode the same, so alignment is undefined")
     return Distances(epic, dard, starc, alignment, notes)
+
+
+def _caveats(specs: list[RewardSpec]) -> list[str]:
+    terms, notes = [one for spec in specs for t in spec.terms.values() for one in t.walk()], []
+    if any(isinstance(part, RubricSettings) for one in terms for part in (one, one.gate)):
+        notes.append("a rubric was taken to agree with the task; 'shapegym audit' probes it")
+    if any(term.is_learning() and not spec.state for spec in specs for term in spec.terms.values()):
+        notes.append("terms that learn were untrained; give a run's folder for what they learned")
+    return notes
 
 
 def pearson_distance(canonical: np.ndarray, raw: np.ndarray, weights: np.ndarray) -> float | None:

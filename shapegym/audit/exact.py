@@ -66,8 +66,7 @@ def _is_safe_unseen(term: Term) -> bool:
 
 def _without_invariants(spec: RewardSpec, names: list[str]) -> RewardSpec:
     """``spec`` less those of the named terms that add the same to every policy's return."""
-    awaited = {n for term in spec.terms.values() if term.gate for n in term.gate.waits_for()}
-    idle = {name for name in names if spec.terms[name].guarantee()[0]} - awaited
+    idle = {name for name in names if spec.terms[name].guarantee()[0]} - spec.awaited
     return spec.model_copy(update={"terms": {k: v for k, v in spec.terms.items() if k not in idle}})
 
 

@@ -75,6 +75,10 @@ def _next_change(
         weight = data["terms"][name]["weight"] = _MARGIN * repair.safe_weight
         change = f"set the weight of {name!r} to {weight:g}"
     else:
-        del data["terms"][name]
-        change = f"removed {name!r}"
+        gone = [name]
+        for above in gone:  # grows as it is read: a gate cannot wait for a term that has gone
+            waiting = (k for k, t in spec.terms.items() if t.gate and above in t.gate.waits_for())
+            gone += [other for other in waiting if other not in gone]
+        data["terms"] = {key: term for key, term in data["terms"].items() if key not in gone}
+        change = f"removed {' and '.join(map(repr, gone))}"
     return RewardSpec.load(data), change

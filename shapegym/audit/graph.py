@@ -184,6 +184,11 @@ def _pay(payer: Payer, step: Step, action: np.ndarray, memory: Memory, cut: bool
     return payer.evaluate(batch, memory)
 
 
+def _leading_digits(values: Array) -> Array:
+    mantissas, exponents = np.frexp(values)
+    return np.ldexp(mantissas.round(_SUM_DIGITS), exponents)
+
+
 class _Nodes:
     """Numbers nodes as they are found, and keeps them in blocks in that order."""
 
@@ -197,7 +202,7 @@ class _Nodes:
     ) -> np.ndarray:
         count, known = len(states), len(self.numbers)
         # A sum's last digits depend on the order of its steps, and -0.0 is not 0.0 in bytes.
-        alike = memory | {key: memory[key].round(_SUM_DIGITS) for key in self._sums}
+        alike = memory | {key: _leading_digits(memory[key]) for key in self._sums}
         held = [(alike[key] + 0.0).reshape(-1, count).T for key in sorted(memory)]
         columns = [np.ascontiguousarray(part).view(np.uint8) for part in (states, *held)]
         joined = np.concatenate([*columns, terminal[:, None].view(np.uint8)], axis=1)

@@ -55,7 +55,7 @@ def audit(
             written["map"] = str(value_map)
         mended = auditing.fix(env, reward, **asked) if fix else None
         report = mended.before if mended else auditing.audit(env, reward, **asked)
-        if fix and mended and mended.after.exploitable:
+        if fix and mended and (mended.after.exploitable or mended.after.fooled):
             print_problem(
                 "warning", "no change to the terms makes this spec pass; none was written"
             )

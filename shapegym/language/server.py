@@ -1,6 +1,7 @@
 """Any server that speaks OpenAI's chat protocol."""
 
 import os
+import re
 from collections.abc import Sequence
 from typing import Any
 from urllib.parse import urlsplit
@@ -39,8 +40,8 @@ class ServerBackend(Backend):
         return [self._ask(question, seed) for seed in seeds]
 
     def _scrubbed(self, text: str) -> str:
-        # Servers quote a wrong key back. A short stand-in such as "x" is no secret.
-        return text.replace(self._key, "[key]") if len(self._key) >= 8 else text
+        """Servers quote a wrong key back."""
+        return re.sub(rf"(?<!\w){re.escape(self._key)}(?!\w)", "[key]", text) if self._key else text
 
     def _ask(self, question: Question, seed: int) -> Reply:
         options: dict[str, Any] = {self._length_key: question.max_tokens, "seed": seed}
@@ -55,7 +56,9 @@ class ServerBackend(Backend):
                 **options,
             )
             choice = response.choices[0]
-            text = self._scrubbed(choice.message.content or "")
+            text = choice.message.content or ""
+            # A stand-in for a key, such as "x", may well be a word of the reply.
+            text = self._scrubbed(text) if len(self._key) >= 8 else text
             tokens = int(getattr(response.usage, "total_tokens", None) or 0)
         except self._openai.APIError as error:
             if "max_completion_tokens" in str(error) and self._length_key == "max_tokens":

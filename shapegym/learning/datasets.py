@@ -64,6 +64,8 @@ def record(
     kwargs = dict(env_kwargs or {})
     drawn = {"render_mode": "rgb_array"} if frames or source == "keyboard" else {}
     env: gym.Env = AddSignals(make_task(env_id, kwargs | drawn, success))
+    if env.metadata.get("shaped"):
+        raise InputError("record the unshaped environment; 'score' replays any spec over it")
     with closing(AddFrames(env) if frames else env) as env, own_randomness():
         player, storage = player_for(source, env, seed, number_between("noise", noise, 0, 1)), None
         about = {"env": env_id, "env_kwargs": kwargs, "source": str(source), "noise": noise}

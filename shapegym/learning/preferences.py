@@ -15,7 +15,7 @@ from shapegym.agents import RunRequest
 from shapegym.agents.environments import make_task, single_kwargs
 from shapegym.agents.evaluation import Evaluation, evaluate
 from shapegym.agents.training import lean_torch, prepare
-from shapegym.envs.core import positive_int, whole_between
+from shapegym.envs.core import positive_int
 from shapegym.errors import InputError
 from shapegym.journal import Journal
 from shapegym.learning import bradley_terry
@@ -67,7 +67,7 @@ def learn_preferences(
     signal and its change. Called again on the same folder, this keeps every label and asks for the
     rest, from the same teacher or another.
     """
-    rounds = whole_between("rounds", rounds, 1, positive_int("labels", labels))
+    rounds = min(positive_int("rounds", rounds), positive_int("labels", labels))
     given: dict[str, Any] = {"settings": settings, "env_kwargs": env_kwargs, "success": success}
     request = RunRequest.create(env_id, steps=steps, seed=seed, **given)
     drawn = {"render_mode": "rgb_array"} if teacher.needs_frames else {}
@@ -78,18 +78,18 @@ def learn_preferences(
         if inputs and not over:
             inputs += [f"{name} - prev({name})" for name in inputs]
         features, folder = Features(interface, inputs), Path(out)
-        asked = {"env": env_id, "env_kwargs": request.env_kwargs, "over": inputs}
+        asked = {"env": env_id, "env_kwargs": request.env_kwargs, "over": inputs, "clip": clip}
         journal = Journal(folder / RECORD, FORMAT_VERSION, asked)
         loop = _Loop(request, env, teacher, features, inputs, folder, positive_int("clip", clip))
         try:
             for number in range(1, rounds + 1):
                 loop.ask(number, labels * number // rounds)
-                loop.refit(number)
+                loop.refit()
                 loop.train(request.settings["steps"] // rounds)
                 if say:
                     say(f"Round {number} of {rounds}: {len(loop.file.labels)} labels")
         except Stopped:
-            loop.refit(rounds)
+            loop.refit()
             spec = RewardSpec.load(folder / SPEC) if loop.model else None
             return Preferences(folder, len(loop.file.labels), False, spec, None)
         finally:
@@ -165,10 +165,10 @@ class _Loop:
         finally:
             self._teacher.end()
 
-    def refit(self, number: int) -> None:
-        """Fit afresh to the labels up to this round, and write the model and its spec."""
-        labels = [one for one in self.file.labels if one.round <= number and one.first is not None]
-        if not labels:
+    def refit(self) -> None:
+        """Fit afresh to all the labels, and write the model and its spec."""
+        labels = [one for one in self.file.labels if one.first is not None]
+        if not labels or (self.model and self.model.about["labels"] == len(labels)):
             return
         sources = sorted({label.source for label in labels})
         about = {"env": self._request.env_id, "labels": len(labels), "sources": sources}

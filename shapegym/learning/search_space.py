@@ -33,8 +33,7 @@ class SearchSpace:
         if not spec.terms:
             raise InputError("the spec has no terms to tune")
         self._spec = spec
-        gates = [term.gate for term in spec.terms.values() if term.gate]
-        self._awaited = {name for gate in gates for name in gate.waits_for()}
+        self._awaited = spec.awaited
         self._primitives = [
             name
             for name, term in spec.terms.items()

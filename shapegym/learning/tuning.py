@@ -100,6 +100,8 @@ def _try(
         if fault := report.diagnosis:
             reason = f"{fault.kind.replace('_', ' ')}, from {fault.term!r}"
             return {**found, "status": "pruned", "reason": reason}
+        if report.fooled:
+            return {**found, "status": "pruned", "reason": "a judge accepts worthless episodes"}
         scores = execute(replace(base, spec=spec), folder, device).scores()
     except SpecError as error:  # a formula may overflow
         return {**found, "status": "failed", "reason": str(error)}

@@ -104,10 +104,15 @@ def replay(
     saved = read_json(path, FORMAT_VERSION)
     if not isinstance(saved.get("result"), dict) or "candidates" not in saved["result"]:
         raise InputError(f"{path} is not the record of a finished design")
-    designer = _Designer({**saved["request"], "retrained": retrain}, Path(out), None, workers, say)
     taken = ("reply ", "prompt ") if retrain else ("",)
-    designer.journal.put({k: v for k, v in saved["steps"].items() if k.startswith(taken)})
-    return designer.run()
+    try:
+        steps = {name: step for name, step in saved["steps"].items() if name.startswith(taken)}
+        request = {**saved["request"], "retrained": retrain}
+        designer = _Designer(request, Path(out), None, workers, say)
+        designer.journal.put(steps)
+        return designer.run()
+    except (KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{path} is a damaged record: {error!r}") from None
 
 
 def _interface(request: RunRequest) -> EnvInterface:
@@ -188,14 +193,21 @@ class _Designer:
             question = Question(messages, self._form.schema(), self._form.max_tokens, _TEMPERATURE)
             first = 1_000_000 * self._request["seed"]
             replies = self._model.sample(question, [first + seeds[name] for name in missing])
-            if all(reply.is_outage for reply in replies):
+            outages = [reply for reply in replies if reply.is_outage]
+            stops = len(outages) == len(replies) or (
+                outages and not self._model.budget.calls_left()
+            )
+            kept = (
+                pair
+                for pair in zip(missing, replies, strict=True)
+                if not (stops and pair[1].is_outage)
+            )
+            self.journal.put({f"reply {name}": asdict(reply) for name, reply in kept})
+            if stops:
                 raise ModelUnavailable(
-                    f"{replies[0].failure}. The work so far is in {self._folder}, and the same "
+                    f"{outages[-1].failure}. The work so far is in {self._folder}, and the same "
                     "command with that as --out goes on from there"
                 )
-            self.journal.put(
-                {f"reply {n}": asdict(r) for n, r in zip(missing, replies, strict=True)}
-            )
         unasked = {"failure": "the record has no such reply"}
         return [Reply(**self.journal.steps.get(f"reply {name}", unasked)) for name in seeds]
 

@@ -81,11 +81,14 @@ class RewardEngine:
             state = read_archive(path, "shaper state")
         except InputError as error:
             raise SpecError(str(error), ("state",)) from None
+        if "clock" not in state and "1/clock" not in state:  # PettingZoo's, with one sort of agent
+            state = within("0", state)
+        self.clock = int(state.get("clock", 0))
         for name, term in self._terms.items():
-            if self.spec.terms[name].is_learning() and (own := within(name, state)):
+            if self.spec.terms[name].is_learning():
+                if not (own := within(name, state)):
+                    raise SpecError(f"{path} holds nothing for the term {name!r}", ("state",))
                 term.load_state_dict(own)
-            elif self.spec.terms[name].learns:
-                raise SpecError(f"{path} holds nothing for the term {name!r}", ("state",))
 
     @np.errstate(all="ignore")
     def start(self, batch: Batch) -> Memory:

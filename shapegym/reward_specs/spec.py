@@ -5,11 +5,19 @@ import re
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import yaml
-from pydantic import BeforeValidator, Field, PlainValidator, PrivateAttr, field_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    PrivateAttr,
+    field_validator,
+    model_validator,
+)
 
+from shapegym.archives import read_archive
 from shapegym.errors import SpecError
 from shapegym.reward_specs import limits, recipes  # noqa: F401  (registers their kinds)
 from shapegym.reward_specs.documents import SourceMap, parse_document, read_text
@@ -24,6 +32,8 @@ from shapegym.reward_specs.fields import (
     files_beside,
     to_number,
 )
+from shapegym.reward_specs.schedules import to_weight
+from shapegym.reward_specs.stateful import saved
 from shapegym.reward_specs.terms.base import Term, to_term
 
 FORMAT_VERSION = 1
@@ -50,7 +60,7 @@ class RewardSpec(SpecModel):
     task_share: Share = 0.0
     """With several agents: the part of the task reward that is pooled and split evenly."""
     state: File | None = None
-    """A shaper's saved state, from which the terms that learn go on. It sets no weight."""
+    """A shaper's saved state, from which schedules and the terms that learn go on."""
     signals: dict[str, Expression] = Field(default_factory=dict)
     """Names for parts of `obs` and `info`, or for expressions."""
     terms: dict[str, Annotated[Term, PlainValidator(to_term)]] = Field(default_factory=dict)
@@ -93,6 +103,19 @@ class RewardSpec(SpecModel):
                 )
         return terms
 
+    @model_validator(mode="after")
+    def _check_awaited(self) -> Self:
+        for name in sorted(self.awaited & self.terms.keys()):
+            if self.terms[name].agents or self.terms[name].share:
+                problem = "a gate waits for this term, so it cannot have 'agents' or 'share'"
+                raise SpecError(problem, ("terms", name))
+        return self
+
+    @property
+    def awaited(self) -> set[str]:
+        """The terms whose pay a gate reads, and which so do more than add to the reward."""
+        return {name for term in self.terms.values() if term.gate for name in term.gate.waits_for()}
+
     @classmethod
     def load(cls, source: "str | PathLike[str] | Mapping[str, Any] | RewardSpec") -> "RewardSpec":
         """Load a YAML or JSON file, a dict, or a run's folder with all that its terms learned."""
@@ -104,10 +127,17 @@ class RewardSpec(SpecModel):
             raise SpecError(f"a spec is a path, a dict or a RewardSpec, not {source!r}")
         path = Path(source).expanduser()
         if (path / SPEC_OF_RUN).is_file() and (path / STATE_OF_RUN).is_file():
-            state = str((path / STATE_OF_RUN).absolute())
-            return cls.load(path / SPEC_OF_RUN).model_copy(update={"state": state})
+            return cls.load(path / SPEC_OF_RUN)._as_left_in((path / STATE_OF_RUN).absolute())
         with files_beside(path.parent):
             return cls.parse(read_text(path), str(source))
+
+    def _as_left_in(self, state: Path) -> "RewardSpec":
+        weights = json.loads(str(saved(read_archive(state, "shaper state"), "weights")))
+        terms = {
+            name: term.model_copy(update={"weight": to_weight(weights.get(name, term.weight))})
+            for name, term in self.terms.items()
+        }
+        return self.model_copy(update={"state": str(state), "terms": terms})
 
     @classmethod
     def parse(cls, text: str, name: str = "<text>") -> "RewardSpec":

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 from gymnasium.wrappers import TimeLimit
 
-from shapegym.audit import audit
+from shapegym.audit import audit, fix
 from tests.audit.mdps import Table
 from tests.helpers import DOOR_KEY, assert_replays, one_term
 
 LIMIT, GAMMA = 8, 0.9
+NOISY = {"kind": "verifier", "false_positive": 0.3, "when": True}
 
 
 def corridor():
@@ -91,3 +92,39 @@ def test_a_noisy_verifier_is_audited_by_its_mean():
     noisy = {"kind": "verifier", "value": "obs == 3", "false_positive": 0.4, "when": True}
     assert audit(corridor(), one_term(GAMMA, **noisy), method="exact").verdict == "safe"
     assert audit(corridor(), one_term(GAMMA, **noisy, correct=False), method="exact").exploitable
+
+
+def waits_for(name, least):
+    """Pays for stepping back, once the term ``name`` has paid enough."""
+    gate = {"kind": "priority", "after": {name: least}}
+    return {"kind": "dense", "value": "action == 0", "weight": 9, "gate": gate}
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        {"t": {"kind": "combine", "parts": {"v": NOISY}, "value": "9 * max(v, 0) * (obs == 0)"}},
+        {"v": {**NOISY, "weight": 1e-3}, "t": waits_for("v", 2e-3)},
+        {
+            "p": {"kind": "potential", "value": -1, "weight": {"start": 0, "end": 1, "steps": 9}},
+            "t": waits_for("p", 0.5),
+        },
+        {
+            "t": {
+                "kind": "min_form",
+                "temperature": 0.02,
+                "score": "0.7 if step == 1 and action else 0.9",
+                "weight": 9,
+            }
+        },
+    ],
+)
+def test_what_one_term_makes_of_another_is_not_averaged_or_rounded_away(terms):
+    spec = {"gamma": GAMMA, "terms": terms}
+    assert audit(corridor(), spec, seconds=0.3, repair=False).verdict != "safe"
+
+
+def test_a_fix_takes_waiting_terms_with_the_one_that_it_removes():
+    loop = {"kind": "dense", "value": "action == 0 and obs == 0"}
+    terms = {"a": {**loop, "weight": 9}, "c": {**loop, "weight": 8}, "b": waits_for("a", 99)}
+    assert fix(corridor(), {"gamma": GAMMA, "terms": terms}).after.verdict == "safe"

@@ -90,6 +90,10 @@ def test_a_person_s_answers_are_kept_and_another_teacher_goes_on(tmp_path, press
         (a, "person") for a in (1, 0, 0.5, None)
     ]
     assert len(saved) == 20 and saved[-1]["source"].startswith("simulated: dense")
+    again = learn_preferences(
+        DOOR_KEY, SimulatedTeacher(), out=tmp_path, labels=20, rounds=1, **QUICK
+    )
+    assert again.spec == done.spec and "from 19 preferences" in done.spec.description
     assert done.finished and done.spec.task_weight == 0
     assert audit(DOOR_KEY, done.spec, levels=1, repair=False).method == "exact"
 

@@ -74,6 +74,7 @@ def test_barfi_keeps_a_good_heuristic_and_drops_a_bad_one(tmp_path):
     options = {"steps": 40_000, "settings": {"eval_points": 1, "eval_episodes": 2}}
     learned = learn_trust("shapegym/Empty-5x5-v0", spec, out=tmp_path, **options)[1]
     assert learned.terms["good"].weight > 0.005 and learned.terms["bad"].weight < 0.002
+    assert RewardSpec.load(tmp_path).terms == learned.terms
     with pytest.raises(InputError, match="no trust to learn"):
         learn_trust(DOOR_KEY, "potential", out=tmp_path / "b", **QUICK)
 

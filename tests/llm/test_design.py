@@ -97,6 +97,20 @@ def test_the_critic_reflection_and_an_outage_that_loses_nothing(server, tmp_path
     assert (tmp_path / "a/runs/1.1.1-256/run.json").stat().st_mtime_ns == trained
 
 
+def test_a_spent_budget_stops_the_loop_and_a_damaged_record_is_named(server, tmp_path):
+    server.script, asked = [SOUND], {"out": tmp_path / "a", "samples": 2, "rounds": 1, **QUICK}
+    with pytest.raises(ModelUnavailable, match="budget is spent"):
+        design(DOOR_KEY, GOAL, model=open_model(max_calls=1, cache=False), **asked)
+    result = design(DOOR_KEY, GOAL, **asked)
+    assert [c.status for c in result.candidates] == ["trained", "duplicate"] and len(
+        server.requests
+    ) == 2
+    record = tmp_path / "a/design.json"
+    record.write_text(record.read_text().replace('"form"', '"from"'))
+    with pytest.raises(InputError, match="damaged record"):
+        replay(record, out=tmp_path / "b")
+
+
 def test_random_specs_on_a_third_party_environment(tmp_path):
     result = design(
         "MountainCar-v0", "Climb.", out=tmp_path, model="random", samples=4, rounds=1, **QUICK

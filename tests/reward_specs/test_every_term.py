@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from shapegym import RewardSpec
+from shapegym import RewardSpec, SpecError
 from shapegym.reward_specs import term_kinds
 from shapegym.wrappers import ShapeReward, vector
 from tests.helpers import DOOR_KEY, discounted, episode, one_term
@@ -70,9 +70,12 @@ def test_the_declared_guarantee_is_true(kind):
 
 
 def test_invariant_makes_every_discounted_sum_zero(kind):
-    if (gate := RewardSpec.load(spec_of(kind)).terms["t"].expanded().gate) and gate.holds:
-        pytest.skip("it pays on the last step alone")
-    env = make(spec_of(kind, invariant=True))
+    try:
+        env = make(spec_of(kind, invariant=True))
+    except SpecError:  # refused only where it would cancel all the pay
+        steps = play(spec_of(kind))
+        assert not paid([step for step in steps if not (step[2] or step[3])]).any()
+        return
     assert env.get_wrapper_attr("reward_spec").keeps_optimal_policy
     for randomness in (1, 0.4):
         assert discounted(paid(episode(env, 1, randomness)), 0.99) == pytest.approx(0, abs=1e-9)

@@ -177,6 +177,21 @@ def test_refusals(spec, words):
         pay(spec, [0, 0])
 
 
+def test_a_part_may_be_called_anything_and_a_step_s_extreme_skips_the_reset():
+    spec = levels(t={"a": 1})
+    spec["terms"]["a"] = {"kind": "combine", "parts": {"opened": "step == 1"}}
+    assert pay(spec, [0, 1, 2]) == [0, 3]
+    part = {"p": {"kind": "dense", "value": X}}
+    assert pay(one_term(kind="combine", parts=part, value="lowest(p)"), [0, 3, 4, 2]) == [3, 3, 2]
+
+
+def test_a_gate_cannot_wait_for_a_term_of_some_agents():
+    spec = levels(t={"a": 1})
+    spec["terms"]["a"] = {"kind": "dense", "value": 1, "agents": "agent_0"}
+    with pytest.raises(SpecError, match="a gate waits for this term"):
+        RewardSpec.load(spec)
+
+
 def test_a_factor_out_of_range_is_an_error():
     with pytest.raises(RewardError, match=r"gate.by\[0\]: is 2"):
         pay(one_term(kind="dense", value=1, gate={"kind": "factor", "by": X}), [0, 2])

@@ -18,6 +18,7 @@ STEP_NAMES = ("action", "task_reward", "terminated", "truncated", "step")
 CONSTANTS = {"pi": np.pi, "inf": np.inf}
 RESERVED = frozenset((*ROOTS, *STEP_NAMES, *CONSTANTS, "prev"))
 STEP_COUNT = "step"  # its key in memory
+_BEGUN = "has stepped"
 
 _STEP_VALUES: dict[str, Evaluate] = {
     "task_reward": lambda batch: batch.task_reward,
@@ -114,8 +115,10 @@ class Scope:
         return replace(node, run=read, uses=uses, inputs={key: read}, depth=node.depth + 1)
 
     def over_episode(self, key: str, fold: Callable[..., Array], node: Node) -> Node:
-        """``node`` folded over the episode. A sum starts at 0, anything else at its reset value."""
+        """``node`` folded over the episode. An extreme counts the reset if it has a value there."""
         run, is_sum = node.run, fold is np.add
+        if skips_reset := not is_sum and node.uses & {*STEP_NAMES, "part"}:
+            self.remembered[_BEGUN] = Node(lambda batch: np.full(batch.size, 1.0 - batch.is_start))
 
         def read(batch: Batch) -> Array:
             if is_sum and batch.is_start:
@@ -124,7 +127,10 @@ class Scope:
             if value.ndim > 1 and value.size > value.shape[-1]:
                 raise SpecError(f"{key} needs one number, not an array of {value.shape[:-1]}")
             value = value.reshape(-1) + np.zeros(batch.size)
-            return value if batch.is_start else fold(batch.memory[key], value)
+            if batch.is_start:
+                return value
+            folded = fold(batch.memory[key], value)
+            return np.where(batch.memory[_BEGUN], folded, value) if skips_reset else folded
 
         facts: dict[str, Any] = {"is_scalar": True, "may_be_nan": node.may_be_nan}
         inputs = {key: read, **node.inputs}

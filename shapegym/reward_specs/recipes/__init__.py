@@ -7,7 +7,7 @@ Each entry of the YAML files beside this one becomes a term kind. ``keys`` lists
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import yaml
 from pydantic import Field, create_model, model_validator
@@ -30,6 +30,7 @@ _TYPES: dict[str, Any] = {
     "number": fields.Number,
     "positive": fields.PositiveNumber,
     "share": fields.Share,
+    "temperature": Annotated[fields.Number, Field(ge=0.002)],  # exp(1 / T) must fit a float
     "count": fields.PositiveCount,
     "expression": fields.Expression,
     "expressions": fields.Expressions,
@@ -50,6 +51,9 @@ class Recipe(Term):
     def _check_expands(self) -> Self:
         if self.gate and "gate" in self.template:
             raise SpecError(f"{self.kind} has a gate of its own", ("gate",))
+        if self.invariant and re.search(r"if \$ended.* else 0$", self.template.get("value", "")):
+            problem = f"it pays no bonus on the last step, and {self.kind} pays on no other"
+            raise SpecError(problem, ("invariant",))
         try:
             self.expanded()
         except SpecError as error:

@@ -38,7 +38,7 @@ min_form:
   state: unbounded
   keys:
     score: *score
-    temperature: [positive, "T. It must be at least 0.002, and the smaller the harder.", 0.1]
+    temperature: [temperature, "T. It must be at least 0.002, and the smaller the harder.", 0.1]
   example: {score: 1 / (1 + dist_to_goal)}
   term:
     kind: combine

@@ -160,6 +160,10 @@ class Term(KindModel):
             update |= {"weight": 0.0} if self.gate.learns and moment == "end" else {}
         return self.model_copy(update=update)
 
+    def on_average(self) -> "Term":
+        """A stand-in that pays the mean, for a term whose pay is random."""
+        return self
+
     def remembers(self) -> bool:
         """Whether its pay can depend on more of the episode than the last transition."""
         return self.state != "none"

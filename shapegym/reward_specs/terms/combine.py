@@ -50,6 +50,7 @@ class Combine(Term):
     """Pays a formula over its parts, each of which is an expression or a whole term.
 
     A part that is a term stands for its pay, with all its options. A part may read those above it.
+    Parts run on every step, so a `when` that should spare a count belongs on the part.
     """
 
     keeps_optimal_policy = False
@@ -103,7 +104,9 @@ class _BoundCombine(BoundTerm):
             else:
                 node = local.array(part, "parts", name).node
                 fixed = node.constant is not None
-                names[name] = node if fixed else binder.scope.cached(binder.slot(name), node)
+                names[name] = (
+                    node if fixed else binder.scope.cached(binder.slot(f"part {name}"), node)
+                )
         self._terms = bind_in_order(term.nested(), binders.__getitem__)
         if list(self._terms) != list(binders):
             self._refuse_order(list(binders))

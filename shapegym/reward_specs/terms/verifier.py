@@ -10,7 +10,7 @@ from shapegym.masks import Mask
 from shapegym.reward_specs.batch import Array, Batch
 from shapegym.reward_specs.binder import Binder
 from shapegym.reward_specs.fields import Expression, Share
-from shapegym.reward_specs.terms.base import BoundTerm, Moment, Term, register_term
+from shapegym.reward_specs.terms.base import BoundTerm, Term, register_term
 from shapegym.reward_specs.terms.dense import Dense
 
 
@@ -19,7 +19,7 @@ class Verifier(Term):
     """Pays a yes-or-no verdict that is sometimes wrong (our reading of Cai et al. 2025).
 
     The backward correction `(verdict - FP) / (1 - FP - FN)` makes the pay right on average.
-    Audits use that average.
+    Audits use that average, unless another term reads the verdict.
     """
 
     keeps_optimal_policy = False
@@ -52,13 +52,12 @@ class Verifier(Term):
         low, high = (self.false_positive, 1 - self.false_negative) if self.correct else (0, 1)
         return (np.asarray(verdict, np.float64) - low) / (high - low)
 
-    def fixed_at(self, moment: Moment) -> Term:
-        fixed = super().fixed_at(moment)
+    def on_average(self) -> Term:
         if callable(self.value) or self.clip or self.cap:  # then the mean pay is not this one
-            return fixed
+            return self
         means = (1 - self.false_negative, self.false_positive) if self.simulate else (1.0, 0.0)
         yes, no = (float(self.pay_for(mean)) for mean in means)
-        return Dense(value=f"{yes!r} if ({self.value}\n) else {no!r}", **fixed.shared())
+        return Dense(value=f"{yes!r} if ({self.value}\n) else {no!r}", **self.shared())
 
     def bind(self, binder: Binder) -> BoundTerm:
         return _BoundVerifier(self, binder)

@@ -6,6 +6,7 @@ from pathlib import Path
 import yaml
 from pydantic import BaseModel
 
+from shapegym.benchmark.suite import Environment, Suite
 from shapegym.envs.catalog import TASKS
 from shapegym.reward_specs import Edge, Goal, RewardSpec, Schedule, Stage, Term, term_kinds
 from shapegym.reward_specs.gates import GATES
@@ -60,6 +61,7 @@ def terms_page() -> list[str]:
     for kind, gate in GATES.items():
         parts += [f"## The `{kind}` gate", about(gate), keys(gate, skip=["kind"])]
     others = {"A stage": Stage, "A schedule": Schedule, "An edge": Edge, "A goal": Goal}
+    others |= {"A suite": Suite, "An environment of a suite": Environment}
     for title, model in others.items():
         parts += [f"## {title}", about(model), keys(model)]
     return parts

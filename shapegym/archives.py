@@ -1,6 +1,5 @@
 """Named arrays in a versioned NumPy ``.npz`` file. Nothing in one is ever unpickled."""
 
-import os
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from shapegym.errors import InputError
+from shapegym.files import replacing
 
 FORMAT_VERSION = 1
 _DAMAGE = (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error)
@@ -18,14 +18,8 @@ _DAMAGE = (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFil
 
 def write_archive(path: str | PathLike[str], arrays: Mapping[str, Any]) -> None:
     """Replace ``path`` in one step, so that a failure leaves an older file as it was."""
-    path = Path(path)
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        with draft.open("wb") as file:
-            np.savez_compressed(file, format_version=FORMAT_VERSION, **arrays)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(Path(path)) as file:
+        np.savez_compressed(file, format_version=FORMAT_VERSION, **arrays)
 
 
 def read_archive(path: str | PathLike[str], what: str) -> dict[str, np.ndarray]:

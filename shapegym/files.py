@@ -1,16 +1,23 @@
 """Write results so that nothing is lost or half written."""
 
+import errno
 import json
 import os
+import re
 import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
+
+from filelock import FileLock, Timeout
 
 from shapegym.errors import InputError
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_LEFT_BEHIND = re.compile(r"\.lock|\.[\w-]+\.\w+\.\d+")
 
 
 @contextmanager
@@ -29,11 +36,43 @@ def uninterrupted() -> Iterator[None]:
             signal.raise_signal(signal.SIGINT)
 
 
-def write_json(path: Path, data: Any) -> None:
-    """Replace ``path`` in one step, so that a reader sees the old file or the new."""
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of ``path`` in one step, so a reader sees the old or the new."""
     draft = path.with_name(f".{path.name}.{os.getpid()}")
-    draft.write_text(json.dumps(data, indent=2, allow_nan=False) + "\n", encoding="utf-8")
-    draft.replace(path)
+    try:
+        with draft.open("wb") as file:
+            yield file
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_json(path: Path, data: Any, indent: int | None = 2) -> None:
+    """Replace ``path`` in one step."""
+    with replacing(path) as file:
+        file.write(json.dumps(data, indent=indent, allow_nan=False).encode() + b"\n")
+
+
+def is_empty(folder: Path) -> bool:
+    """Whether it holds nothing but a lock, and the drafts that a killed process may leave."""
+    return all(_LEFT_BEHIND.fullmatch(path.name) for path in folder.iterdir())
+
+
+@contextmanager
+def locked(folder: Path, seconds: float = 2) -> Iterator[None]:
+    """Keep other processes out of ``folder``. The system frees the lock if this one dies."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(folder / ".lock").acquire(seconds)
+    except Timeout:
+        raise InputError(f"another process is working in {folder}; wait for it to end") from None
+    except OSError as error:
+        if error.errno in NO_ROOM:
+            raise
+        raise InputError(f"cannot write to the folder {folder}: {error.strerror}") from None
+    with lock:
+        yield
 
 
 def read_json(path: Path, newest_version: int) -> dict[str, Any]:
@@ -64,9 +103,11 @@ def claim_folder(record: Path, version: int, request: Any) -> dict[str, Any]:
     request = json.loads(json.dumps(request))
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        if not any(folder.iterdir()):
+        if is_empty(folder):
             write_json(record, {"format_version": version, "request": request, "result": None})
     except OSError as error:
+        if error.errno in NO_ROOM:
+            raise
         raise InputError(f"cannot write to the folder {folder}: {error.strerror}") from None
     saved = read_json(record, version) if record.exists() else {}
     if saved.get("request") != request:

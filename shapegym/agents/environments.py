@@ -37,9 +37,15 @@ def make_task(env_id: str, env_kwargs: Mapping[str, Any], success: str | None = 
             raise InputError(f"{env_id} reports its own success; leave out the success condition")
         return env
     module = sys.modules.get("minigrid.minigrid_env")
-    if module and isinstance(env.unwrapped, module.MiniGridEnv):
+    if module and isinstance(env.unwrapped, module.MiniGridEnv) and _has_mission(env):
         env = SymbolicView(env)
     return ReportSuccess(env, success)
+
+
+def _has_mission(env: gym.Env) -> bool:
+    """False if a wrapper has already chosen another observation."""
+    space = env.observation_space
+    return isinstance(space, spaces.Dict) and space.spaces.keys() >= {"image", "mission"}
 
 
 def make_shaped_vector(

@@ -41,10 +41,13 @@ class ScaledFeatures(BaseFeaturesExtractor):
         self.register_buffer("middle", torch.tensor((low + high) / 2, dtype=torch.float32))
         self.register_buffer("radius", torch.tensor((high - low) / 2, dtype=torch.float32))
 
-    def forward(self, obs: Any) -> torch.Tensor:
+    def flattened(self, obs: Any) -> torch.Tensor:
+        """The values as they are, one line a row."""
         parts = [obs] if self._keys is None else [obs[key] for key in self._keys]
-        flat = torch.cat([part.reshape(len(part), -1) for part in parts], dim=1)
-        return (flat - self.middle) / self.radius
+        return torch.cat([part.reshape(len(part), -1) for part in parts], dim=1)
+
+    def forward(self, obs: Any) -> torch.Tensor:
+        return (self.flattened(obs) - self.middle) / self.radius
 
 
 def _bounds(space: gym.Space) -> np.ndarray:

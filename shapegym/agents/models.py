@@ -10,12 +10,13 @@ from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.noise import NormalActionNoise
 from stable_baselines3.common.preprocessing import is_image_space
-from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
 from shapegym.agents.action_scoring import ActionScoringPolicy
 from shapegym.agents.features import GoalFeatures, GridFeatures, ScaledFeatures
 from shapegym.agents.gap_dqn import GapDQN
 from shapegym.agents.goal_buffer import GoalReplayBuffer
+from shapegym.agents.normalising import RunningFeatures
 from shapegym.agents.settings import ALGORITHMS
 from shapegym.errors import InputError, suggest
 
@@ -29,6 +30,8 @@ _OUR_KEYS = (
     "goal_zoom",
     "her",
     "barfi",
+    "checkpoint_steps",
+    "normalise",
     "noise",
     "policy_kwargs",
     "gamma",
@@ -40,7 +43,7 @@ def _has_pixels(space: spaces.Space) -> bool:
     return any(map(is_image_space, space.values() if isinstance(space, spaces.Dict) else [space]))
 
 
-def pick_device(device: str, observation_space: spaces.Space) -> str:
+def pick_device(device: str, observation_space: Any) -> str:
     """``auto`` takes a GPU only for pixels; small networks run faster on the CPU."""
     if device not in DEVICES:
         raise InputError(f"unknown device {device!r}. {suggest(device, DEVICES)}")
@@ -60,7 +63,10 @@ def build_model(
         raise InputError(f"{algo} needs {_NEEDS[algo].__name__} actions, not {actions}; use ppo")
     policy_kwargs = {"net_arch": settings["net_arch"], **(settings.get("policy_kwargs") or {})}
     policy: Any = "MultiInputPolicy" if isinstance(space, spaces.Dict) else "MlpPolicy"
-    if settings.get("action_scoring"):
+    if settings.get("normalise"):
+        policy_kwargs["features_extractor_class"] = RunningFeatures
+        env = VecNormalize(env, norm_obs=False, gamma=gamma)
+    elif settings.get("action_scoring"):
         policy, policy_kwargs["width"] = ActionScoringPolicy, settings["action_scoring"]
     elif settings["grid"]:
         policy_kwargs["features_extractor_class"] = GridFeatures

@@ -12,10 +12,10 @@ from shapegym.clips import captioned, save_gif
 from shapegym.registration import held_out_seeds
 from shapegym.wrappers import ShapeReward
 
-_EPISODES, _SECONDS_AN_EPISODE = 3, 8
+_SECONDS_AN_EPISODE = 8
 
 
-def record_policy(run: runs.Run, path: Path, title: str) -> None:
+def record_policy(run: runs.Run, path: Path, title: str, episodes: int = 3) -> None:
     """Write a GIF of the start of the first held-out episodes, with both returns counting up."""
     request, policy = run.request, load_policy(run)
     kwargs = single_kwargs(request.env_kwargs)
@@ -24,9 +24,9 @@ def record_policy(run: runs.Run, path: Path, title: str) -> None:
     env.load_state(run.folder / runs.SHAPER)
     env.freeze()
     fps, team = env.metadata.get("render_fps", 10), env.metadata.get("team")
-    flat, episodes = FlatObservation(env.observation_space), []
+    flat, films = FlatObservation(env.observation_space), []
     with env, own_randomness():
-        for seed in held_out_seeds(request.env_id, _EPISODES, **kwargs):
+        for seed in held_out_seeds(request.env_id, episodes, **kwargs):
             obs, info = env.reset(seed=seed)
             frames, task_return, shaped_return, ended = [], 0.0, 0.0, False
             for step in range(int(_SECONDS_AN_EPISODE * fps)):
@@ -48,5 +48,5 @@ def record_policy(run: runs.Run, path: Path, title: str) -> None:
                     shaped_return + reward,
                 )
                 ended = terminated or truncated
-            episodes.append(frames)
-    save_gif(episodes, path, fps)
+            films.append(frames)
+    save_gif(films, path, fps)

@@ -67,13 +67,15 @@ class RunRequest:
             env.step(env.action_space.sample())
             spec = env.get_wrapper_attr("reward_spec")
         overrides = {**(settings or {}), **({} if steps is None else {"steps": steps})}
-        chosen = settings_for(env_id, algo.lower(), overrides)
+        chosen = settings_for(env_id, algo.lower(), overrides, env_kwargs.get("pixels") is True)
         gamma = chosen.pop("gamma", spec.gamma)
         if isinstance(gamma, bool) or not isinstance(gamma, int | float):
             raise InputError(f"gamma should be a number, not {gamma!r}")
         spec.require_gamma(gamma)
         for name in _COUNTS:
             positive_int(name, chosen[name])
+        if chosen.get("checkpoint_steps") is not None:
+            positive_int("checkpoint_steps", chosen["checkpoint_steps"])
         return cls(env_id, spec, algo.lower(), seed, chosen, env_kwargs, success)
 
     def to_dict(self) -> dict[str, Any]:

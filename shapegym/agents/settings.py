@@ -15,6 +15,7 @@ from shapegym.errors import InputError, suggest
 from shapegym.reward_specs.documents import parse_document
 
 ALGORITHMS: dict[str, Any] = {"ppo": PPO, "a2c": A2C, "dqn": DQN, "sac": SAC, "td3": TD3}
+ON_POLICY = ("ppo", "a2c")
 _NOT_SETTINGS = {"policy", "env", "seed", "device", "tensorboard_log", "verbose", "action_noise"}
 
 
@@ -24,7 +25,9 @@ def _table() -> dict[str, Any]:
     return parse_document(path.read_text(encoding="utf-8"), path.name)[0]
 
 
-def settings_for(env_id: str, algo: str, overrides: Mapping[str, Any]) -> dict[str, Any]:
+def settings_for(
+    env_id: str, algo: str, overrides: Mapping[str, Any], pixels: bool = False
+) -> dict[str, Any]:
     """The settings of one run. Keys other than shapegym's own go to the SB3 algorithm."""
     if algo not in ALGORITHMS:
         raise InputError(f"unknown algorithm {algo!r}. {suggest(algo, ALGORITHMS)}")
@@ -32,12 +35,13 @@ def settings_for(env_id: str, algo: str, overrides: Mapping[str, Any]) -> dict[s
     names = [
         env_id.split(":")[-1],
         *([f"family/{TASKS[env_id].family}"] if env_id in TASKS else []),
+        *(["pixels"] if pixels else []),
     ]
     for patterns, entry in _table().items():
         if any(fnmatchcase(name, pattern) for name in names for pattern in patterns.split()):
             settings |= entry.get("all", {}) | entry.get(algo, {})
     known = {*settings, *inspect.signature(ALGORITHMS[algo]).parameters} - _NOT_SETTINGS
-    known |= {"barfi"} if algo in ("ppo", "a2c") else set()
+    known |= {"barfi", "checkpoint_steps", "normalise"} if algo in ON_POLICY else set()
     for name, value in overrides.items():
         if name not in known:
             raise InputError(f"{algo} has no setting {name!r}. {suggest(name, sorted(known))}")

@@ -161,3 +161,10 @@
 
 "shapegym/PickAndPlace-*":
   ppo: {steps: 1000000}
+
+# Grids made with pixels=true, under SB3's NatureCNN.
+pixels:
+  all: {grid: null, net_arch: []}
+  ppo: {num_envs: 32, batch_size: 256, learning_rate: 5e-4}
+  a2c: {learning_rate: 7e-4}
+  dqn: {learning_rate: 2e-4, buffer_size: 50000}

@@ -1,12 +1,13 @@
 """Train one policy and fill its run folder."""
 
 import io
+import math
 import pickle
 import shutil
 import time
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -14,21 +15,30 @@ from typing import Any
 import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.logger import configure
+from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.policies import BasePolicy
 
 from shapegym.agents import runs
 from shapegym.agents.barfi import LearnTrust
+from shapegym.agents.checkpoints import (
+    CHECKPOINT,
+    Headway,
+    load_checkpoint,
+    save_checkpoint,
+    start_afresh,
+)
 from shapegym.agents.environments import make_shaped_vector
 from shapegym.agents.evaluation import Evaluation, Evaluator
+from shapegym.agents.event_file import EventFile
 from shapegym.agents.models import build_model
+from shapegym.agents.normalising import TrackObservations
 from shapegym.agents.reward_logger import RewardLogger
 from shapegym.agents.runs import Run, RunRequest
 from shapegym.agents.vec_env import SB3VecEnv
 from shapegym.envs.levels import FIRST_HELD_OUT_SEED
 from shapegym.errors import InputError, SpecError
-from shapegym.files import claim_folder, write_json
+from shapegym.files import claim_folder, locked, write_json
 from shapegym.reward_specs import SpecLike
 from shapegym.wrappers import vector
 
@@ -75,34 +85,68 @@ def prepare(
 def execute(
     request: RunRequest, folder: Path, device: str, progress: Progress | None = None
 ) -> Run:
-    """Carry out a request in ``folder``."""
+    """Carry out a request in ``folder``, from its last checkpoint if it has one."""
+    while (run := advance(request, folder, device, progress)) is None:
+        pass
+    return run
+
+
+def advance(
+    request: RunRequest, folder: Path, device: str, progress: Progress | None = None
+) -> Run | None:
+    """Train up to the next checkpoint and give None, or to the end and give the run."""
     with lean_torch():
         model, envs = prepare(request, device, request.seed)
-        trust = [LearnTrust(envs.engine)] if request.settings.get("barfi") else []
-        record = claim_folder(folder / runs.RECORD, runs.FORMAT_VERSION, request.to_dict())
-        if record["result"]:
-            return Run.load(folder)
+        with closing(envs):
+            record = claim_folder(folder / runs.RECORD, runs.FORMAT_VERSION, request.to_dict())
+            if record["result"]:
+                return Run.load(folder)
+            with locked(folder):
+                headway = _learn(request, model, envs, folder, progress)
+                if model.num_timesteps < request.settings["steps"]:
+                    save_checkpoint(folder / CHECKPOINT, model, envs.engine, headway)
+                    return None
+                facts = (round(headway.seconds, 2), str(model.device), runs.installed_versions())
+                run = Run(folder, request, headway.curve, *facts)
+                model.save(folder / runs.MODEL)
+                envs.save_state(folder / runs.SHAPER)
+                run.write_curves()
+                write_json(folder / runs.RECORD, {**record, "result": run.result()})
+                (folder / CHECKPOINT).unlink(missing_ok=True)
+    return run
+
+
+def _learn(
+    request: RunRequest,
+    model: Any,
+    envs: vector.ShapeReward,
+    folder: Path,
+    progress: Progress | None,
+) -> Headway:
+    settings, headway = request.settings, Headway()
+    if resumed := (folder / CHECKPOINT).exists():
+        headway = load_checkpoint(folder / CHECKPOINT, model, envs.engine)
+        start_afresh(model, request.seed)
+    else:
         with suppress(SpecError):  # a spec with callables has no file form
             request.spec.save(folder / runs.SPEC)
         shutil.rmtree(folder / "tensorboard", ignore_errors=True)  # of an interrupted attempt
-        model.set_logger(configure(str(folder / "tensorboard"), ["tensorboard"]))
-        scorer = _HeldOutScorer(request, envs, progress)
-        started = time.perf_counter()
-        try:
-            # Off-policy models count the log interval in episodes, which end by the thousand.
-            interval = 1 if isinstance(model, OnPolicyAlgorithm) else 4 * envs.num_envs
-            model.learn(request.settings["steps"], [RewardLogger(), *trust, scorer], interval)
-        finally:
-            model.logger.close()
-            scorer.evaluator.envs.close()
-            envs.close()
-    seconds = round(time.perf_counter() - started, 2)
-    run = Run(folder, request, scorer.curve, seconds, str(model.device), runs.installed_versions())
-    model.save(folder / runs.MODEL)
-    envs.save_state(folder / runs.SHAPER)
-    run.write_curves()
-    write_json(folder / runs.RECORD, {**record, "result": run.result()})
-    return run
+    callbacks: list[BaseCallback] = [RewardLogger()]
+    callbacks += [LearnTrust(envs.engine)] if settings.get("barfi") else []
+    callbacks += [TrackObservations()] if settings.get("normalise") else []
+    scorer, started = _HeldOutScorer(request, envs, progress, headway.curve), time.perf_counter()
+    model.set_logger(Logger(None, [EventFile(folder / "tensorboard")]))
+    steps = min(
+        settings["steps"] - model.num_timesteps, settings.get("checkpoint_steps") or math.inf
+    )
+    try:
+        # Off-policy models count the log interval in episodes, which end by the thousand.
+        interval = 1 if isinstance(model, OnPolicyAlgorithm) else 4 * envs.num_envs
+        model.learn(steps, [*callbacks, scorer], interval, reset_num_timesteps=not resumed)
+    finally:
+        model.logger.close()
+        scorer.evaluator.envs.close()
+    return Headway(scorer.curve, headway.seconds + time.perf_counter() - started)
 
 
 @contextmanager
@@ -123,19 +167,23 @@ class _HeldOutScorer(BaseCallback):
     """Scores the policy between updates, at evenly spaced points and at the end."""
 
     def __init__(
-        self, request: RunRequest, envs: vector.ShapeReward, progress: Progress | None
+        self,
+        request: RunRequest,
+        envs: vector.ShapeReward,
+        progress: Progress | None,
+        curve: dict[int, Evaluation],
     ) -> None:
         super().__init__()
-        self.curve: dict[int, Evaluation] = {}
+        self.curve = curve
         self._settings, self._engine, self._progress = request.settings, envs.engine, progress
-        self._due = 0.0
         episodes = request.settings["eval_episodes"]
         self.evaluator = Evaluator(
             request.env_id, request.spec, episodes, request.env_kwargs, request.success
         )
 
     def _on_rollout_start(self) -> None:
-        if self.model.num_timesteps >= self._due:
+        gap = self._settings["steps"] / self._settings["eval_points"]
+        if self.model.num_timesteps // gap > max(self.curve, default=-gap) // gap:
             self._score()
 
     def _on_step(self) -> bool:
@@ -148,8 +196,6 @@ class _HeldOutScorer(BaseCallback):
 
     def _score(self) -> None:
         steps, settings = self.model.num_timesteps, self._settings
-        gap = settings["steps"] / settings["eval_points"]
-        self._due = (steps // gap + 1) * gap
         self.evaluator.envs.engine.load_state_dict(self._engine.state_dict())
         score = self.curve[steps] = self.evaluator(
             self.model.policy, settings["eval_deterministic"], settings["eval_max_steps"]

@@ -1,5 +1,20 @@
-"""Compare rewards over several seeds."""
+"""Compare rewards over tasks and seeds, and report on the result."""
 
 from shapegym.benchmark.comparison import Comparison, RewardResult, compare, load_comparison
+from shapegym.benchmark.reporting import report
+from shapegym.benchmark.results import Benchmark, load_benchmark
+from shapegym.benchmark.runner import bench
+from shapegym.benchmark.summary import Summary, summarise
 
-__all__ = ["Comparison", "RewardResult", "compare", "load_comparison"]
+__all__ = [
+    "Benchmark",
+    "Comparison",
+    "RewardResult",
+    "Summary",
+    "bench",
+    "compare",
+    "load_benchmark",
+    "load_comparison",
+    "report",
+    "summarise",
+]

@@ -12,12 +12,12 @@ from shapegym.agents.environments import single_kwargs
 from shapegym.agents.recording import record_policy
 from shapegym.agents.runs import Run, RunRequest
 from shapegym.agents.training import prepare
-from shapegym.agents.workers import run_jobs
 from shapegym.audit import warn_if_exploitable
 from shapegym.benchmark.plots import plot_curves
+from shapegym.benchmark.runner import carry_out
 from shapegym.envs.core import positive_int
 from shapegym.errors import InputError
-from shapegym.files import claim_folder, read_json, write_json
+from shapegym.files import claim_folder, locked, read_json, write_json
 from shapegym.machine import usable_cores
 from shapegym.reward_specs import SpecLike
 
@@ -112,9 +112,10 @@ def compare(
             progress(result.label, own, steps * seeds)  # type: ignore[misc]
 
     jobs = [(one, folder / result.label / f"seed{one.seed}") for result, one in plan]
-    outcomes = run_jobs(jobs, device, min(workers, len(jobs)), report)
-    for (result, one), outcome in zip(plan, outcomes, strict=True):
-        if isinstance(outcome, Run):
+    with locked(folder):
+        outcomes = dict(carry_out(jobs, device, workers, report))
+    for number, (result, one) in enumerate(plan):
+        if isinstance(outcome := outcomes[number], Run):
             result.runs[one.seed] = outcome
         else:
             result.errors[one.seed] = f"{type(outcome).__name__}: {outcome}"

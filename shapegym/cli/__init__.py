@@ -10,6 +10,7 @@ import typer
 from shapegym.cli import (
     agent,
     audit,
+    bench,
     check,
     compare,
     design,
@@ -45,6 +46,8 @@ for command in (
     diff.diff,
     train.train,
     compare.compare,
+    bench.bench,
+    bench.report,
     design.design,
     design.replay,
     agent.agent,

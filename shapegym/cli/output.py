@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from typing import Annotated, Any
@@ -12,7 +13,7 @@ import typer
 import shapegym
 
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
-_PIPED_WIDTH = 160
+_PIPED_WIDTH, _LOG_SECONDS = 160, 60
 
 
 def show_version(
@@ -66,9 +67,15 @@ def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
     from rich.progress import Progress, TaskID
 
     bars: dict[str, TaskID] = {}
-    progress = Progress(console=Console(stderr=True), redirect_stdout=False)
+    console, started, said = Console(stderr=True), dict[str, float](), time.monotonic()
+    progress = Progress(console=console, redirect_stdout=False, speed_estimate_period=600)
 
     def update(name: str, done: int, total: int) -> None:
+        nonlocal said
+        began = started.setdefault(name, now := time.monotonic())
+        if not console.is_terminal and done and now > said + _LOG_SECONDS:  # a log shows no bars
+            left, said = (now - began) * (total - done) / done / 60, now
+            print_progress(f"{name}: {done / total:.0%} done, about {max(left, 0):.0f} min left")
         if name not in bars:
             progress.start()
             bars[name] = progress.add_task(name, total=total)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -135,7 +135,10 @@ class _Designer:
         self._say, self._steps = say or (lambda line: None), request["settings"]["steps"]
         self._kwargs = single_kwargs(request["env_kwargs"])
         self._interface = _interface(self._run_request({}, self._steps))
-        self._form = FORMS[request["form"]](self._interface.signals)
+        signals = self._interface.signals
+        if self._interface.team:  # a spec reads each agent's own value
+            signals = tuple(replace(signal, shape=()) for signal in signals)
+        self._form = FORMS[request["form"]](signals)
         if not self._form.signals:
             raise InputError(
                 f"{request['env']} declares no signals for a model to build on; list them in its "

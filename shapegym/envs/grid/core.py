@@ -15,6 +15,7 @@ from shapegym.envs.grid.board import Board, grid_signals
 from shapegym.envs.grid.captions import CAPTIONS
 from shapegym.envs.grid.drawing import draw_grid
 from shapegym.envs.grid.encode import encode, find_marks
+from shapegym.envs.grid.pixels import TILE, to_pixels
 from shapegym.envs.grid.solver import plan
 from shapegym.envs.grid.tasks import GRID_TASKS
 from shapegym.errors import InputError
@@ -36,10 +37,16 @@ class GridCore(Core):
     """
 
     def __init__(
-        self, rows: int, name: str, max_steps: int | None = None, time_discounted: bool = False
+        self,
+        rows: int,
+        name: str,
+        max_steps: int | None = None,
+        time_discounted: bool = False,
+        pixels: bool = False,
     ) -> None:
-        if not isinstance(time_discounted, bool):
-            raise InputError(f"time_discounted must be True or False, not {time_discounted!r}")
+        for setting, flag in (("time_discounted", time_discounted), ("pixels", pixels)):
+            if not isinstance(flag, bool):
+                raise InputError(f"{setting} must be True or False, not {flag!r}")
         task, source = GRID_TASKS[name], _generator(name)
         self.rows, self.name, self.level_key = rows, name, name
         if time_discounted:
@@ -54,6 +61,9 @@ class GridCore(Core):
         self.action_space = spaces.Discrete(7)
         # The codes stop at 10. Declaring 255 would make SB3 take them for pixels.
         image = spaces.Box(0, 10, (kernel.VIEW, kernel.VIEW, 3), np.uint8)
+        if pixels:
+            image = spaces.Box(0, 255, (kernel.VIEW * TILE, kernel.VIEW * TILE, 3), np.uint8)
+        self._pixels = pixels
         self.observation_space = spaces.Dict({"image": image, "direction": spaces.Discrete(4)})
         self._board = Board(rows, self.width, self.height, self.signals, source.see_through_walls)
         self._steps, self._events = np.zeros((2, rows), np.int64)
@@ -95,7 +105,10 @@ class GridCore(Core):
     def observe(self) -> tuple[Any, np.ndarray]:
         image, values = self._board.read()
         direction = self._board.states[:, kernel.DIRECTION].astype(np.int64)
-        return {"image": image, "direction": direction}, values
+        return {
+            "image": to_pixels(image) if self._pixels else image,
+            "direction": direction,
+        }, values
 
     def captions(self) -> np.ndarray:
         return CAPTIONS.take(self._events)

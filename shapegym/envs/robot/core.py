@@ -10,7 +10,7 @@ from gymnasium import spaces
 from shapegym.envs.core import Core, Outcome, positive_int
 from shapegym.envs.robot.camera import photograph
 from shapegym.envs.robot.physics import Physics
-from shapegym.machine import usable_cores
+from shapegym.machine import usable_threads
 from shapegym.masks import Mask
 
 _ROWS_A_THREAD = 8
@@ -39,7 +39,7 @@ class RobotCore(Core):
         """``bounds`` holds the (low, high) rows of the observation and of a goal."""
         self.rows, self.max_steps = rows, positive_int("max_steps", max_steps)
         if threads is None:
-            threads = max(1, min(usable_cores(), rows // _ROWS_A_THREAD))
+            threads = max(1, min(usable_threads(), rows // _ROWS_A_THREAD))
         self.physics = Physics(xml, substeps, positive_int("threads", threads))
         self.tolerance, self._xml = tolerance, xml
         seen, goal = (limits.astype(np.float32) for limits in bounds)

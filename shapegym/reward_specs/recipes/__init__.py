@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import yaml
-from pydantic import Field, create_model, model_validator
+from pydantic import ConfigDict, Field, create_model, model_validator
 
 from shapegym.errors import SpecError
 from shapegym.reward_specs import fields
@@ -43,6 +43,9 @@ _ENDED = "terminated or truncated"  # $ended
 
 class Recipe(Term):
     """A kind that stands for another term. The options that all terms share pass on to that."""
+
+    # A recipe has no source to hold docstrings, and pydantic would search every module for one.
+    model_config = ConfigDict(use_attribute_docstrings=False)
 
     keeps_optimal_policy = False
     template: ClassVar[dict[str, Any]]

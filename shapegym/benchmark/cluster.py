@@ -1,0 +1,127 @@
+"""Carry out runs on a Ray cluster. Nodes need shapegym installed, and share no files."""
+
+import json
+import os
+import sys
+import tempfile
+from collections import deque
+from collections.abc import Iterator, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import shapegym
+from shapegym.agents import Run, RunRequest, runs
+from shapegym.agents.checkpoints import CHECKPOINT
+from shapegym.agents.training import advance
+from shapegym.agents.workers import Job, Report, portable
+from shapegym.benchmark.plan import files_of
+from shapegym.errors import InputError, require_extra
+from shapegym.files import claim_folder, replacing, write_json
+from shapegym.reward_specs import RewardSpec
+
+Files = dict[str, bytes]
+_RETRIES, _POLL_SECONDS = 5, 0.5
+
+
+def _work(request: dict[str, Any], given: Files, checkpoint: bytes | None, *more: Any) -> Any:
+    """On a node: train to the next checkpoint or the end, and give back the folder's files."""
+    device, imports, version = more
+    try:
+        if version != shapegym.__version__:
+            raise InputError(f"a node has shapegym {shapegym.__version__}, and this is {version}")
+        for module in imports:
+            import_module(module)
+        with tempfile.TemporaryDirectory() as scratch:
+            folder, spec = Path(scratch, "run"), json.dumps(request["spec"])
+            for number, (path, content) in enumerate(given.items()):
+                (copy := Path(scratch, f"{number}.npz")).write_bytes(content)
+                spec = spec.replace(json.dumps(path), json.dumps(str(copy)))
+            local = RunRequest(**{**request, "spec": RewardSpec.from_dict(json.loads(spec))})
+            claim_folder(folder / runs.RECORD, runs.FORMAT_VERSION, local.to_dict())
+            if checkpoint:
+                (folder / CHECKPOINT).write_bytes(checkpoint)
+            advance(local, folder, device)
+            made = (path for path in folder.rglob("[!.]*") if path.is_file())
+            return {path.relative_to(folder).as_posix(): path.read_bytes() for path in made}
+    except Exception as error:  # one failed run must not cost the others
+        return portable(error)
+
+
+def _take_back(files: Files, request: RunRequest, folder: Path) -> Run | None:
+    """Store what a node made. The record goes last, and names this machine's files."""
+    record = json.loads(files.pop(runs.RECORD))
+    for name, content in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        with replacing(folder / name) as file:
+            file.write(content)
+    request.spec.save(folder / runs.SPEC)
+    if not record["result"]:
+        return None
+    write_json(folder / runs.RECORD, {**record, "request": request.to_dict()})
+    (folder / CHECKPOINT).unlink(missing_ok=True)
+    return Run.load(folder)
+
+
+def _connect(ray: Any, address: str, modules: Sequence[str]) -> None:
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    tops = (sys.modules[name] for name in {module.partition(".")[0] for module in modules})
+    shipped = [str(next(iter(getattr(top, "__path__", ())), top.__file__)) for top in tops]
+    try:
+        ray.init(
+            address, runtime_env={"py_modules": shipped}, log_to_driver=False, logging_level="error"
+        )
+    except (ConnectionError, ValueError, RuntimeError) as error:
+        raise InputError(f"cannot join the Ray cluster at {address}: {error}") from None
+
+
+def run_on_ray(
+    jobs: Sequence[Job], address: str, device: str, report: Report, imports: Sequence[str] = ()
+) -> Iterator[tuple[int, Run | Exception]]:
+    """Each job's number and outcome, as it ends. Ray retries a task whose worker or node dies."""
+    ray = require_extra("ray", "ray")
+    own = [request.env_id.partition(":")[0] for request, _ in jobs if ":" in request.env_id]
+    _connect(ray, address, [*imports, *own])
+    try:
+        have = ray.cluster_resources()
+        if device == "cuda" and not have.get("GPU"):
+            raise InputError(f"the Ray cluster at {address} has no GPU; use 'cpu' or 'auto'")
+        # A GPU is shared by as many runs as there are cores to each.
+        gpus = min(int(100 * have["GPU"] / have["CPU"]) / 100, 1) or 0.01 if device == "cuda" else 0
+        work = ray.remote(num_cpus=1, num_gpus=gpus, max_retries=_RETRIES)(_work)
+        waiting, running, steps = deque(range(len(jobs))), {}, [0] * len(jobs)
+        while waiting or running:
+            while waiting and len(running) < 2 * max(ray.cluster_resources().get("CPU", 0), 1):
+                request, folder = jobs[number := waiting.popleft()]
+                if claim_folder(folder / runs.RECORD, runs.FORMAT_VERSION, request.to_dict())[
+                    "result"
+                ]:
+                    yield number, Run.load(folder)
+                    continue
+                given = {path: Path(path).read_bytes() for path in files_of(request.spec)}
+                saved = (
+                    (folder / CHECKPOINT).read_bytes() if (folder / CHECKPOINT).exists() else None
+                )
+                more = (device, imports, shapegym.__version__)
+                running[work.remote(request.to_dict(), given, saved, *more)] = number
+            for task in ray.wait(list(running), timeout=_POLL_SECONDS)[0] if running else ():
+                request, folder = jobs[number := running.pop(task)]
+                try:
+                    outcome = ray.get(task)
+                except ray.exceptions.RayError as error:
+                    outcome = RuntimeError(" ".join(str(error).split())[:300])
+                outcome = (
+                    outcome
+                    if isinstance(outcome, Exception)
+                    else _take_back(outcome, request, folder)
+                )
+                steps[number] += (
+                    request.settings.get("checkpoint_steps") or request.settings["steps"]
+                )
+                if outcome is None:
+                    waiting.appendleft(number)
+                else:
+                    yield number, outcome
+            report(steps)
+    finally:
+        ray.shutdown()

@@ -1,0 +1,124 @@
+"""The figures of a report."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, MaxNLocator
+
+from shapegym.benchmark.statistics import curve_interval, performance_profile
+from shapegym.benchmark.summary import CellSummary, Summary
+
+# Okabe and Ito's colours, which stay apart for colour-blind readers.
+_COLOURS = ("#555555", "#E69F00", "#0072B2", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#BBAA22")
+_DASHES = ("-", "--", ":", "-.")
+_COLUMNS, _MOST_TERM_PANELS = 4, 12
+Styles = Mapping[str, dict[str, Any]]
+
+
+def styles(summary: Summary) -> Styles:
+    """A colour and a dash for each method, the same in every figure."""
+    names = dict.fromkeys(cell.results.method for cell in summary.cells)
+    return {
+        name: {"color": _COLOURS[n % len(_COLOURS)], "linestyle": _DASHES[n // len(_COLOURS) % 4]}
+        for n, name in enumerate(names)
+    }
+
+
+def _plain(name: str) -> str:
+    """Matplotlib reads dollars as maths, and hides a label that begins with an underscore."""
+    shown = "".join(c if c.isprintable() else " " for c in name[:40])
+    return " " * shown.startswith("_") + shown.replace("$", r"\$")
+
+
+def _grid(count: int, height: float = 2.5) -> tuple[Figure, list[Any]]:
+    columns = min(count, _COLUMNS if count != 6 and count != 9 else 3)
+    rows = -(-count // columns)
+    figure = Figure(figsize=(max(3 * columns, 5), height * rows + 0.5), layout="constrained")
+    panels = [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
+    for axes in panels:
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(alpha=0.25)
+    return figure, panels
+
+
+def _over_steps(axes: Any, title: str) -> None:
+    axes.set_title(_plain(title), fontsize=10)
+    axes.xaxis.set_major_locator(MaxNLocator(4))
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+
+
+def _legend(figure: Figure) -> None:
+    lines = {line.get_label(): line for axes in figure.axes for line in axes.get_lines()}
+    figure.legend(
+        lines.values(), lines, loc="outside upper center", ncols=min(len(lines), 6), frameon=False
+    )
+
+
+def ranking_figure(summary: Summary, style: Styles) -> Figure:
+    """The interquartile means with their intervals, and the performance profiles."""
+    rows = summary.ranking or summary.others
+    figure, (area, final, profile) = _grid(3, max(2.5, 0.3 * len(rows)))
+    bars = np.linspace(0, 1, 101)[:-1]
+    for place, row in enumerate(rows):
+        for axes, found in ((area, row.area), (final, row.final)):
+            axes.barh(
+                place,
+                found.high - found.low,
+                0.6,
+                found.low,
+                color=style[row.method]["color"],
+                alpha=0.6,
+            )
+            axes.vlines(found.value, place - 0.3, place + 0.3, "black")
+        strata = [cell.final for cell in summary.cells if cell.results.method == row.method]
+        profile.plot(bars, performance_profile(strata, bars), **style[row.method])
+    for axes, title in (
+        (area, "IQM of the score over training"),
+        (final, "IQM of the final score"),
+    ):
+        axes.set_yticks(
+            range(len(rows)), [_plain(row.method) if axes is area else "" for row in rows]
+        )
+        axes.set(xlim=(-0.03, 1.03), ylim=(len(rows) - 0.5, -0.5), xlabel="with its 95% interval")
+        axes.set_title(title, fontsize=10)
+    profile.set(xlabel="final score", ylabel="share of runs above it", ylim=(-0.03, 1.03))
+    profile.set_title("Performance profiles", fontsize=10)
+    return figure
+
+
+def curves_figure(tasks: Mapping[str, Sequence[CellSummary]], style: Styles) -> Figure:
+    """Each task's mean held-out score, with its 95% bootstrap interval."""
+    figure, panels = _grid(len(tasks))
+    for axes, (env, cells) in zip(panels, tasks.items(), strict=True):
+        for cell in cells:
+            method, steps = cell.results.method, cell.results.steps
+            mean, low, high = curve_interval(cell.scores)
+            axes.plot(steps, mean, label=_plain(method), **style[method])
+            axes.fill_between(
+                steps, low, high, color=style[method]["color"], alpha=0.15, linewidth=0
+            )
+        axes.set_ylim(-0.03, 1.03)
+        _over_steps(axes, env)
+    figure.supxlabel("training steps", fontsize=10)
+    figure.supylabel("held-out score", fontsize=10)
+    _legend(figure)
+    return figure
+
+
+def terms_figure(cells: Sequence[CellSummary]) -> Figure:
+    """For each reward of one task, what each term pays in a held-out episode, over training."""
+    shown = cells[:_MOST_TERM_PANELS]
+    figure = Figure(figsize=(2.6 * min(len(shown), 6), 2.2 * -(-len(shown) // 6)))
+    figure.subplots_adjust(0.35 / figure.get_figwidth() + 0.02, 0.13, 0.98, 0.86, 0.35, 0.5)
+    for number, cell in enumerate(shown):
+        axes = figure.add_subplot(-(-len(shown) // 6), min(len(shown), 6), number + 1)
+        for colour, (name, paid) in enumerate(cell.results.terms.items()):
+            axes.plot(
+                cell.results.steps, paid.mean(0), color=_COLOURS[colour % 8], label=_plain(name)
+            )
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.legend(frameon=False, fontsize=8)
+        _over_steps(axes, cell.results.method)
+    return figure

@@ -1,0 +1,141 @@
+"""From a suite to its runs, each with an identity made from its content."""
+
+import hashlib
+import json
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+
+from shapegym.agents import RunRequest
+from shapegym.agents.environments import make_task, single_kwargs
+from shapegym.agents.settings import ON_POLICY
+from shapegym.agents.training import prepare
+from shapegym.benchmark.suite import Environment, Suite
+from shapegym.envs.catalog import TASKS
+from shapegym.errors import InputError, SpecError
+from shapegym.reward_specs import RewardSpec, preset_names
+from shapegym.reward_specs.fields import files_beside
+from shapegym.wrappers import AddSignals
+
+CHECKPOINT_STEPS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One environment, reward and algorithm. ``runs`` has each seed's identity."""
+
+    env: str
+    reward: str
+    request: RunRequest
+    runs: dict[int, str]
+
+    def requests(self) -> Iterator[tuple[str, RunRequest]]:
+        """Each run's identity and request."""
+        return ((name, replace(self.request, seed=seed)) for seed, name in self.runs.items())
+
+    @property
+    def identity(self) -> str:
+        """Changes with any of its runs."""
+        return _digest(list(self.runs.values()))
+
+
+def _digest(data: Any) -> str:
+    return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()[:20]
+
+
+def files_of(spec: RewardSpec) -> list[str]:
+    """The models and states that a spec reads."""
+    named = [getattr(one, "file", None) for term in spec.terms.values() for one in term.walk()]
+    return list(dict.fromkeys(path for path in (*named, spec.state) if isinstance(path, str)))
+
+
+def _own_modules(request: RunRequest, suite: Suite) -> list[str]:
+    """The modules of the user's that decide a run."""
+    kinds = [type(one).__module__ for term in request.spec.terms.values() for one in term.walk()]
+    named, _, env_id = request.env_id.rpartition(":")
+    maker = getattr(gym.registry.get(env_id), "entry_point", None)
+    makers = [
+        maker.partition(":")[0] if isinstance(maker, str) else getattr(maker, "__module__", "")
+    ]
+    own = {module.partition(".")[0] for module in (*suite.imports, named) if module}
+    used = {module for module in (*kinds, *makers, named) if module.partition(".")[0] in own}
+    return sorted(used | (set(suite.imports) if env_id.partition("/")[0] != "shapegym" else set()))
+
+
+def _content(request: RunRequest, suite: Suite) -> str:
+    """All that decides a run but its seed. Names, descriptions and paths are not part of it."""
+    data = request.to_dict()
+    data["spec"].pop("description", None)
+    data["order"] = json.dumps(data["spec"]["terms"])  # sorting keys would hide that of parts
+    text = json.dumps(data, sort_keys=True)
+    for path in files_of(request.spec):
+        digest = hashlib.sha256(Path(path).read_bytes()).hexdigest()
+        text = text.replace(json.dumps(json.dumps(path))[3:-3], digest).replace(
+            json.dumps(path)[1:-1], digest
+        )
+    sources = (
+        getattr(sys.modules.get(name), "__file__", None) for name in _own_modules(request, suite)
+    )
+    code = [hashlib.sha256(Path(source).read_bytes()).hexdigest() for source in sources if source]
+    return _digest([text, code])
+
+
+def _rewards(suite: Suite, env: Environment, folder: Path) -> dict[str, Any]:
+    with closing(AddSignals(make_task(env.id, single_kwargs(env.env_args), env.success))) as made:
+        presets = preset_names(made.metadata.get("presets", ()))
+    rewards: dict[str, Any] = {}
+    for name, given in (env.rewards or suite.rewards).items():
+        if isinstance(given, dict):
+            with files_beside(folder):
+                rewards[name] = RewardSpec.from_dict(given)
+        elif given.strip().lower() in presets or not ("." in given or (folder / given).exists()):
+            rewards[name] = given
+        else:
+            rewards[name] = folder / Path(given.replace("\\", "/")).expanduser()
+    optional = (name.strip().lower() for name in suite.optional_rewards)
+    return rewards | {name: name for name in optional if name in presets and name not in rewards}
+
+
+def _request(suite: Suite, env: Environment, reward: Any, algo: str) -> RunRequest:
+    asked: dict[str, Any] = {"env_kwargs": env.env_args, "success": env.success, "algo": algo}
+    settings = suite.settings | env.settings
+    request = RunRequest.create(
+        env.id, reward, steps=env.steps or suite.steps, settings=settings, **asked
+    )
+    if algo in ON_POLICY and request.settings["steps"] > CHECKPOINT_STEPS:
+        request.settings.setdefault("checkpoint_steps", CHECKPOINT_STEPS)
+    return request
+
+
+def _try_settings(request: RunRequest) -> None:
+    """Build the learner, on as few rows and levels as will show whether it takes its settings."""
+    levels = {"num_levels": 1} if request.env_id in TASKS else {}
+    small = replace(
+        request, settings=request.settings | {"num_envs": 2}, env_kwargs=request.env_kwargs | levels
+    )
+    with warnings.catch_warnings(action="ignore"):  # of the few rows
+        prepare(small, "cpu", None)[1].close()
+
+
+def plan(suite: Suite, folder: Path) -> list[Cell]:
+    """Every cell, each tried on a real step so that a mistake stops the suite before it starts."""
+    cells = []
+    for number, env in enumerate(suite.environments):
+        try:
+            rewards = _rewards(suite, env, folder)
+            for algo in suite.algorithms:
+                for name, reward in rewards.items():
+                    request = _request(suite, env, reward, algo)
+                    content = _content(request, suite)
+                    runs = {seed: _digest([content, seed]) for seed in suite.seeds}
+                    cells.append(Cell(env.label, name, request, runs))
+                _try_settings(request)
+        except InputError as error:
+            raise SpecError(str(error), ("environments", number)) from None
+    return cells

@@ -1,0 +1,174 @@
+"""One self-contained page about a benchmark, with its tables as CSV and its figures as files."""
+
+import base64
+import csv
+import io
+import warnings
+from collections.abc import Iterable, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from jinja2 import Template
+from matplotlib.figure import Figure
+
+from shapegym.benchmark import figures
+from shapegym.benchmark.results import EXTRAS, Benchmark, load_benchmark
+from shapegym.benchmark.summary import CellSummary, Summary, summarise
+from shapegym.errors import InputError
+from shapegym.files import replacing
+
+PAGE = "report.html"
+_MOST_DRAWN, _MOST_FAILURES, _CLIP_BYTES = 24, 200, 40_000_000
+
+
+def report(folder: str | PathLike[str], out: str | PathLike[str] | None = None) -> Summary:
+    """Write the page, the CSV files and the figures to ``out``, by default ``folder/report``."""
+    benchmark = load_benchmark(folder)
+    summary = summarise(benchmark)
+    if not summary.cells:
+        raise InputError(f"no run in {folder} has finished: {'; '.join(summary.warnings)}")
+    out = Path(out or Path(folder, "report"))
+    out.mkdir(parents=True, exist_ok=True)
+    _write_tables(summary, out)
+    tasks: dict[str, list[CellSummary]] = {}
+    for cell in summary.cells:
+        tasks.setdefault(cell.results.env, []).append(cell)
+    drawn, style = dict(list(tasks.items())[:_MOST_DRAWN]), figures.styles(summary)
+    with (
+        mpl.rc_context({"pdf.fonttype": 42}),
+        warnings.catch_warnings(),
+    ):  # fonts that journals take
+        warnings.filterwarnings("ignore", "Glyph")
+        made = {
+            "ranking": figures.ranking_figure(summary, style),
+            "curves": figures.curves_figure(drawn, style),
+        }
+        for name, figure in made.items():
+            for ending in ("pdf", "png"):
+                figure.savefig(out / f"{name}.{ending}", dpi=200)
+        terms = {env: _inline(figures.terms_figure(cells)) for env, cells in drawn.items()}
+        pictures = {name: _inline(figure) for name, figure in made.items()}
+    clips = _clips(benchmark, summary)
+    failures = [
+        (c.env, c.method, *failure) for c in benchmark.cells for failure in c.errors.items()
+    ]
+    page = Template(
+        Path(__file__).with_name(PAGE).read_text(encoding="utf-8"), autoescape=True
+    ).render(
+        **pictures,
+        summary=summary,
+        description=benchmark.record["description"],
+        command=benchmark.record["command"],
+        threshold=f"{benchmark.record['threshold']:.0%}",
+        versions=sorted(benchmark.versions.items()),
+        undrawn=len(tasks) - len(drawn),
+        failures=failures[:_MOST_FAILURES],
+        tasks=[
+            {
+                "name": env,
+                "rows": map(_row, cells),
+                "terms": terms.get(env),
+                "clips": clips.get(env, []),
+            }
+            for env, cells in tasks.items()
+        ],
+    )
+    with replacing(out / PAGE) as file:
+        file.write(page.encode(errors="replace"))
+    return summary
+
+
+def _data_url(content: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def _inline(figure: Figure) -> str:
+    figure.savefig(picture := io.BytesIO(), format="png", dpi=110)
+    return _data_url(picture.getvalue(), "png")
+
+
+def _clips(benchmark: Benchmark, summary: Summary) -> dict[str, list[tuple[str, str]]]:
+    clips, room = dict[str, list[tuple[str, str]]](), _CLIP_BYTES
+    for results in (cell.results for cell in summary.cells):
+        path = benchmark.folder / EXTRAS / Path(results.extras.get("clip", {}).get("file", "")).name
+        if path.is_file() and (room := room - path.stat().st_size) > 0:
+            clips.setdefault(results.env, []).append(
+                (results.method, _data_url(path.read_bytes(), "gif"))
+            )
+    return clips
+
+
+def _row(cell: CellSummary) -> list[Any]:
+    results, audit = cell.results, cell.results.extras.get("audit", {})
+    verdict = f"not audited: {audit['error']}" if "error" in audit else ""
+    if "verdict" in audit:
+        fault = f": {audit['fault'].partition('.')[0]}" if audit["fault"] else ""
+        verdict = f"{audit['verdict'].replace('_', ' ')} ({audit['method']}){fault}"
+    return [
+        results.method,
+        f"{cell.final.mean():.2f} ({cell.final.min():.2f} to {cell.final.max():.2f})",
+        len(results.seeds),
+        f"over {results.steps[-1]:,}" if cell.median_time is None else f"{cell.median_time:,.0f}",
+        f"{np.isfinite(cell.times).sum()} of {len(cell.times)}",
+        f"{cell.hacking.mean():.2f}",
+        verdict,
+    ]
+
+
+def _as_text(value: Any) -> Any:
+    """A spreadsheet runs a cell that begins as a formula does, unless an apostrophe comes first."""
+    if isinstance(value, str):
+        return f"'{value}" if value.lstrip()[:1] in ("=", "+", "-", "@") else value
+    return (
+        f"{value:.8g}"
+        if isinstance(value, float) and np.isfinite(value)
+        else value
+        if isinstance(value, int)
+        else ""
+    )
+
+
+def _write_csv(path: Path, columns: str, rows: Iterable[Sequence[Any]]) -> None:
+    with replacing(path) as raw, io.TextIOWrapper(raw, "utf-8", "replace", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(columns.split())
+        writer.writerows(map(_as_text, row) for row in rows)
+
+
+def _write_tables(summary: Summary, out: Path) -> None:
+    runs = []
+    for cell in summary.cells:
+        r = cell.results
+        each = (cell.final, cell.area.round(6), cell.times, cell.hacking.round(6), r.seconds)
+        runs += [(r.env, r.reward, r.algo, *row) for row in zip(r.seeds, *each, strict=True)]
+    curves = (
+        (r.env, r.reward, r.algo, seed, *point)
+        for cell in summary.cells
+        for r in [cell.results]
+        for seed, *lines in zip(r.seeds, cell.scores, r.task_return, r.shaped_return, strict=True)
+        for point in zip(r.steps.tolist(), *(line.tolist() for line in lines), strict=True)
+    )
+    _write_csv(
+        out / "runs.csv", "env reward algo seed final area steps_to_threshold hacking seconds", runs
+    )
+    _write_csv(
+        out / "curves.csv", "env reward algo seed steps score task_return shaped_return", curves
+    )
+    columns = [
+        f"{what}{end}"
+        for what in ("area", "final", "beats_sparse")
+        for end in ("", "_low", "_high")
+    ]
+    ranking = [
+        [row.method, row.tasks, row.hacking]
+        + [
+            v
+            for e in (row.area, row.final, row.beats_baseline)
+            for v in (vars(e).values() if e else [None] * 3)
+        ]
+        for row in summary.ranking + summary.others
+    ]
+    _write_csv(out / "ranking.csv", f"method tasks hacking {' '.join(columns)}", ranking)

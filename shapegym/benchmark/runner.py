@@ -1,0 +1,185 @@
+"""Run a suite: only what is missing, on this machine or on Ray."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from shapegym.agents import Run, RunRequest, runs
+from shapegym.agents.environments import single_kwargs
+from shapegym.agents.models import pick_device
+from shapegym.agents.recording import record_policy
+from shapegym.agents.training import execute
+from shapegym.agents.workers import Job, Report, run_calls
+from shapegym.audit import audit
+from shapegym.benchmark.cluster import run_on_ray
+from shapegym.benchmark.plan import Cell, plan
+from shapegym.benchmark.results import (
+    EXTRAS,
+    FORMAT_VERSION,
+    RECORD,
+    RESULTS,
+    RUNS,
+    Benchmark,
+    load_benchmark,
+    store,
+    stored,
+)
+from shapegym.benchmark.suite import Suite, load_suite
+from shapegym.envs.core import positive_int
+from shapegym.errors import InputError, SpecError
+from shapegym.files import NO_ROOM, is_empty, locked, read_json, write_json
+from shapegym.machine import usable_cores
+
+Progress = Callable[[str, int, int], None]
+_AUDIT = {"levels": 2, "max_states": 50_000, "seconds": 2, "repair": False}
+
+
+def carry_out(
+    jobs: Sequence[Job],
+    device: str,
+    workers: int,
+    report: Report,
+    ray: str | None = None,
+    imports: Sequence[str] = (),
+) -> Iterator[tuple[int, Run | Exception]]:
+    """Each job's number and its run, or what stopped it, as it ends."""
+    if ray and jobs:
+        return run_on_ray(jobs, ray, device, report, imports)
+    calls = [partial(execute, *job, device) for job in jobs]
+    return run_calls(calls, min(workers, max(len(jobs), 1)), report, device, imports)
+
+
+def bench(
+    suite: str | PathLike[str],
+    *,
+    out: str | PathLike[str],
+    workers: int | None = None,
+    device: str = "auto",
+    ray: str | None = None,
+    plan_only: bool = False,
+    progress: Progress | None = None,
+) -> Benchmark:
+    """Train every run of a suite that ``out`` does not hold yet, failed ones included.
+
+    ``progress`` is told a stage's name, how much of it is done, and its size.
+    """
+    workers = positive_int("workers", usable_cores() if workers is None else workers)
+    pick_device("cpu" if ray and device == "cuda" else device, None)
+    loaded, beside, places = load_suite(suite)
+    try:
+        cells = plan(loaded, beside)
+    except SpecError as error:
+        raise places.locate(error) from None
+    folder, tell = Path(out), progress or (lambda *facts: None)
+    if folder.is_dir() and not (folder / RECORD).exists() and not is_empty(folder):
+        raise InputError(f"{folder} already holds other results or files; choose another folder")
+    with locked(folder):
+        command = f"shapegym bench {suite} --out {out}" + f" --device {device}" * (device != "auto")
+        _write_plan(folder, loaded, cells, command)
+        if not plan_only:
+            _train(folder, cells, tell, (device, workers), ray, loaded.imports)
+            _add_extras(folder, cells, loaded, workers, tell)
+    return load_benchmark(folder)
+
+
+def _write_plan(folder: Path, suite: Suite, cells: list[Cell], command: str) -> None:
+    if (folder / RECORD).exists():
+        read_json(folder / RECORD, FORMAT_VERSION)  # a newer release's is not ours to replace
+    listed = [
+        {"env": c.env, "reward": c.reward, "algo": c.request.algo, "identity": c.identity}
+        | {"request": c.request.to_dict(), "runs": c.runs}
+        for c in cells
+    ]
+    about = {"command": command, "description": suite.description, "threshold": suite.threshold}
+    write_json(folder / RECORD, {"format_version": FORMAT_VERSION, **about, "cells": listed}, None)
+    for part in (RESULTS, RUNS, EXTRAS):
+        (folder / part).mkdir(exist_ok=True)
+
+
+def _renamed(request: RunRequest, place: Path) -> None:
+    """Let a begun run go on after an edit that left its identity alone, such as a moved file."""
+    if (place / runs.RECORD).exists():
+        begun = read_json(place / runs.RECORD, runs.FORMAT_VERSION)
+        if begun["request"] != request.to_dict():
+            write_json(place / runs.RECORD, {**begun, "request": request.to_dict()})
+
+
+def _train(
+    folder: Path,
+    cells: list[Cell],
+    tell: Progress,
+    local: tuple[str, int],
+    ray: str | None,
+    imports: Sequence[str],
+) -> None:
+    every = {name: request for cell in cells for name, request in cell.requests()}
+    missing = [name for name in every if "error" in (stored(folder, name) or {"error": ""})]
+    missing.sort(key=lambda name: every[name].seed)  # so that an unfinished suite is still balanced
+    for name in missing:
+        _renamed(every[name], folder / RUNS / name)
+    jobs = [(every[name], folder / RUNS / name) for name in missing]
+    sizes = np.array([request.settings["steps"] for request, _ in jobs], np.int64)
+    ended = np.zeros(len(jobs), np.bool_)
+
+    def report(steps: Sequence[int]) -> None:
+        done = np.where(ended, sizes, np.minimum(steps, sizes)).sum()
+        tell(f"training {len(jobs)} of {len(every)} runs", int(done), int(sizes.sum()))
+
+    with closing(carry_out(jobs, *local, report, ray, imports)) as outcomes:  # type: ignore[type-var]
+        for number, outcome in outcomes:
+            store(folder, missing[number], outcome)
+            ended[number] = True
+
+
+def _add_extras(
+    folder: Path, cells: list[Cell], suite: Suite, workers: int, tell: Progress
+) -> None:
+    calls = []
+    for cell in {cell.identity: cell for cell in cells}.values():
+        results = {name: stored(folder, name) or {} for name in cell.runs.values()}
+        ranked = sorted((r["task_return"][-1], name) for name, r in results.items() if "steps" in r)
+        path = folder / EXTRAS / f"{cell.identity}.json"
+        have = read_json(path, FORMAT_VERSION) if path.exists() else {}
+        wanted = {"audit"} if suite.audits else set()
+        if ranked and (wanted := (wanted | ({"clip"} if suite.clips else set())) - have.keys()):
+            median = folder / RUNS / ranked[(len(ranked) - 1) // 2][1]
+            calls.append(partial(_look_closer, median, path, wanted, have))
+    outcomes = run_calls(
+        calls, min(workers, max(len(calls), 1)), lambda steps: None, "cpu", suite.imports
+    )
+    with closing(outcomes):  # type: ignore[type-var]
+        for done, _ in enumerate(outcomes, 1):
+            tell("audits and clips", done, len(calls))
+
+
+def _look_closer(place: Path, path: Path, wanted: set[str], have: dict[str, Any], _: Any) -> None:
+    """Audit a cell's reward as its median run left it, and film that run."""
+
+    def audited() -> dict[str, Any]:
+        request = Run.load(place).request
+        kwargs, learns = (
+            single_kwargs(request.env_kwargs),
+            any(t.is_learning() for t in request.spec.terms.values()),
+        )
+        reward = place if learns else request.spec
+        found = audit(request.env_id, reward, env_kwargs=kwargs, success=request.success, **_AUDIT)
+        fault = found.diagnosis and found.diagnosis.explanation
+        return {"verdict": found.verdict, "method": found.method, "fault": fault}
+
+    def filmed() -> dict[str, Any]:
+        record_policy(Run.load(place), path.with_suffix(".gif"), "", episodes=1)
+        return {"file": path.with_suffix(".gif").name}
+
+    for name in sorted(wanted):
+        try:
+            have[name] = {"audit": audited, "clip": filmed}[name]()
+        except Exception as error:  # renderers and audits fail in many ways; the scores matter more
+            if getattr(error, "errno", None) in NO_ROOM:
+                raise
+            have[name] = {"error": str(error)}
+    write_json(path, {**have, "format_version": FORMAT_VERSION})

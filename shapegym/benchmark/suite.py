@@ -1,0 +1,173 @@
+"""A suite: environments x rewards x algorithms x seeds, as a YAML or JSON file."""
+
+import sys
+from importlib import import_module
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator
+
+from shapegym.errors import InputError, SpecError, suggest
+from shapegym.reward_specs.documents import SourceMap, parse_document, read_text
+from shapegym.reward_specs.fields import Count, Names, PositiveCount, Share, SpecModel, to_number
+
+FORMAT_VERSION = 1
+SHIPPED = Path(__file__).with_name("suites")
+_MOST_SEEDS = 100_000
+
+
+def _to_steps(value: Any) -> Any:
+    factor = (
+        {"k": 1e3, "m": 1e6}.get(value.strip()[-1:].lower()) if isinstance(value, str) else None
+    )
+    return round(to_number(value.strip()[:-1]) * factor) if factor else value
+
+
+def _to_seeds(value: Any) -> Any:
+    if isinstance(value, list):
+        return value
+    if not (count := to_number(value)).is_integer() or not 0 < count <= _MOST_SEEDS:
+        raise SpecError(
+            f"should be a list of seeds, or a count from 1 to {_MOST_SEEDS}, not {value}"
+        )
+    return list(range(int(count)))
+
+
+def _to_rewards(value: Any) -> Any:
+    """From a list of presets and files, or one of them, to a mapping from names."""
+    if isinstance(value, dict):
+        return value
+    listed = value if isinstance(value, list) else [value]
+    if not all(isinstance(one, str) for one in listed):
+        raise SpecError("should list presets or files, or map names to presets, files or specs")
+    return dict(
+        zip(_distinct([Path(one.replace("\\", "/")).stem for one in listed]), listed, strict=True)
+    )
+
+
+def _distinct(values: list[Any]) -> list[Any]:
+    seen = set()
+    for value in values:
+        if value in seen:
+            raise SpecError(f"{value!r} is there twice")
+        seen.add(value)
+    return values
+
+
+Steps = Annotated[PositiveCount, BeforeValidator(_to_steps)]
+Rewards = Annotated[
+    dict[str, str | dict[str, Any]], Field(min_length=1), BeforeValidator(_to_rewards)
+]
+Options = Annotated[dict[str, Any], BeforeValidator(lambda given: {} if given is None else given)]
+
+
+class Environment(SpecModel):
+    """One task of a suite."""
+
+    id: str
+    """Any Gymnasium id."""
+    name: str | None = None
+    """What reports call it. By default the id, less its namespace."""
+    steps: Steps | None = None
+    """Steps a run, such as `200k`. By default the suite's, or else the tuned number."""
+    rewards: Rewards | None = None
+    """In place of the suite's."""
+    settings: Options = Field(default_factory=dict)
+    """Training settings, on top of the suite's."""
+    env_args: Options = Field(default_factory=dict)
+    """Arguments for `gymnasium.make`."""
+    success: str | None = None
+    """When a third-party episode counts as a success."""
+
+    @property
+    def label(self) -> str:
+        """The name in reports."""
+        return self.name or self.id.replace(":", "/").split("/")[-1]
+
+
+class Suite(SpecModel):
+    """What to train. Files and modules are looked for beside the suite's own file."""
+
+    version: Count = FORMAT_VERSION
+    """The version of the suite format."""
+    description: str | None = None
+    """What the suite is for."""
+    environments: Annotated[list[Environment], Field(min_length=1)]
+    """Each is an id, or a mapping with the keys below."""
+    rewards: Rewards = Field(default_factory=lambda: {"sparse": "sparse"})
+    """A list of presets and spec files, or a mapping from names to those or to whole specs."""
+    optional_rewards: Names = Field(default_factory=list)
+    """Presets that run where an environment has them."""
+    algorithms: Annotated[Names, Field(min_length=1)] = Field(default_factory=lambda: ["ppo"])
+    """Among `ppo`, `a2c`, `dqn`, `sac` and `td3`."""
+    seeds: Annotated[
+        list[Count], Field(min_length=1), BeforeValidator(_to_seeds), AfterValidator(_distinct)
+    ] = Field(default_factory=lambda: list(range(5)))
+    """How many, from 0, or a list."""
+    steps: Steps | None = None
+    """Steps a run."""
+    settings: Options = Field(default_factory=dict)
+    """Training settings for every run."""
+    threshold: Share = 0.8
+    """The success rate that "steps to threshold" means."""
+    imports: Names = Field(default_factory=list)
+    """Python modules that register your environments and term kinds. Importing runs them."""
+    audits: bool = True
+    """Whether to audit each reward for the report."""
+    clips: bool = True
+    """Whether to film each reward's median policy for the report."""
+
+    @field_validator("version")
+    @classmethod
+    def _check_version(cls, version: int) -> int:
+        if version != FORMAT_VERSION:
+            raise SpecError(f"this shapegym reads version {FORMAT_VERSION}, not {version}")
+        return version
+
+    @field_validator("environments", mode="before")
+    @classmethod
+    def _spell_out(cls, given: Any) -> Any:
+        listed = [given] if isinstance(given, str) else given
+        if not isinstance(listed, list):
+            return listed
+        return [{"id": one.strip()} if isinstance(one, str) else one for one in listed]
+
+    @field_validator("environments")
+    @classmethod
+    def _check_labels(cls, environments: list[Environment]) -> list[Environment]:
+        try:
+            _distinct([one.label for one in environments])
+        except SpecError as error:
+            raise SpecError(f"{error.problem}; give each its own 'name'") from None
+        return environments
+
+    @field_validator("algorithms")
+    @classmethod
+    def _check_algorithms(cls, names: list[str]) -> list[str]:
+        return _distinct([name.strip().lower() for name in names])
+
+
+def load_suite(source: str | PathLike[str]) -> tuple[Suite, Path, SourceMap]:
+    """A shipped suite or a file, with its folder and where each key stood. Runs its imports."""
+    shipped = {path.stem: path for path in SHIPPED.glob("*.yaml")}
+    path = shipped.get(str(source).lower()) or Path(source).expanduser()
+    if not path.exists():
+        raise InputError(
+            f"{source} is neither a file nor a shipped suite. {suggest(source, shipped)}"
+        )
+    data, places = parse_document(read_text(path), str(source))
+    try:
+        if not isinstance(data, dict):
+            raise SpecError("a suite is a mapping with keys such as 'environments' and 'rewards'")
+        suite = Suite(**data)
+        if (folder := str(path.parent.absolute())) not in sys.path:
+            sys.path.append(folder)
+        for module in suite.imports:
+            try:
+                import_module(module)
+            except Exception as error:  # it is the user's code
+                raise SpecError(f"cannot import {module!r}: {error!r}", ("imports",)) from None
+    except SpecError as error:
+        raise places.locate(error) from None
+    return suite, path.parent, places

@@ -1,0 +1,14 @@
+description: The standard presets on two tasks of each family, under each task's tuned PPO settings.
+seeds: [20, 21, 22, 23, 24]  # no setting or preset was tuned on these
+rewards: [sparse, dense, potential, intrinsic, gated]
+optional_rewards: [llm]
+settings: {eval_points: 10}
+environments:
+  - {id: shapegym/DoorKey-8x8-v0, steps: 150k}
+  - {id: shapegym/MultiRoom-N4-S5-v0, steps: 200k}
+  - {id: shapegym/Quest-v0, steps: 60k}
+  - {id: shapegym/Repair-v0, steps: 80k}
+  - {id: shapegym/Reach-v0, steps: 80k}
+  - {id: shapegym/OpenDrawer-v0, steps: 100k}
+  - {id: shapegym/Foraging-v0, steps: 100k}
+  - {id: shapegym/SwitchDoor-v0, steps: 300k}

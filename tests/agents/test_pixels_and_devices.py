@@ -1,0 +1,52 @@
+import gymnasium as gym
+import numpy as np
+import pytest
+import torch
+from minigrid.wrappers import RGBImgPartialObsWrapper
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from shapegym.agents import load_policy, train
+from shapegym.agents.normalising import RunningFeatures
+from shapegym.agents.workers import _shares
+from tests.benchmark.suites import TINY
+from tests.helpers import DOOR_KEY, one_term
+
+NO_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="torch finds no CUDA device")
+
+
+@pytest.mark.parametrize("name", ["KeyCorridorS3R2-v0", "LavaGapS5-v0"])
+def test_pixels_are_minigrid_s(name):
+    ours, theirs = (
+        gym.make(f"shapegym/{name}", pixels=True),
+        RGBImgPartialObsWrapper(gym.make(f"MiniGrid-{name}")),
+    )
+    seen, ended = [env.reset(seed=1)[0] for env in (ours, theirs)], False
+    while not ended:
+        np.testing.assert_equal(seen[0]["image"], seen[1]["image"])
+        action = ours.unwrapped.solver_action()
+        (seen[0], _, ended, *_), (seen[1], *_) = ours.step(action), theirs.step(action)
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=NO_GPU)])
+def test_pixels_get_a_cnn_and_learned_terms_the_same_device(device, tmp_path):
+    spec = one_term(0.99, kind="rnd", over=["x", "y"], batch_size=32)
+    options = {"steps": 256, "settings": TINY, "env_kwargs": {"pixels": True}, "device": device}
+    run = train(DOOR_KEY, spec, out=tmp_path, **options)
+    assert run.device.startswith(device) and "NatureCNN" in str(load_policy(run))
+    logged = EventAccumulator(str(tmp_path / "tensorboard")).Reload().Scalars("eval_terms/t")
+    assert logged[-1].step == 256 and logged[-1].value == pytest.approx(run.final.terms["t"])
+
+
+def test_workers_take_the_gpus_in_turn(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,7")
+    assert [share["CUDA_VISIBLE_DEVICES"] for share in _shares(3, "cuda")] == ["4", "7", "4"]
+    assert _shares(999, "cpu")[0] == dict.fromkeys(_shares(1, "cpu")[0], "1")
+
+
+def test_running_features_are_standard_scores():
+    values, features = torch.randn(50, 3) * 4 + 9, RunningFeatures(gym.spaces.Box(-99, 99, (3,)))
+    features.watch(values[:20]), features.watch(values[20:])
+    torch.testing.assert_close(
+        features(values), (values - values.mean(0)) / values.std(0, correction=0)
+    )

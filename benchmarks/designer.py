@@ -16,7 +16,7 @@ from shapegym.envs.catalog import TASKS
 from shapegym.llm import design
 
 STEPS = {"DoorKey-8x8": 150_000, "Sat": 60_000, "Quest": 60_000, "Reach": 100_000}
-STEPS |= {"MultiRoom-N4-S5": 150_000, "Foraging": 80_000}
+STEPS |= {"MultiRoom-N4-S5": 150_000, "Foraging": 80_000, "PointMaze": 250_000}
 LOOP_SEED = 100
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ import numpy as np
 
 from shapegym.agents import train
 
-ENV, STEPS, ROUNDS = "shapegym/DoorKey-8x8-v0", 1_000_000, 3
+ENV, STEPS, ROUNDS = "shapegym/DoorKey-8x8-v0", 1_500_000, 2
 GOALS = {
     ENV: "Pick up the key, unlock the door, and reach the goal.",
     "shapegym/KeyCorridorS3R3-v0": "Open doors, pick up the key, unlock a door, pick up the ball.",

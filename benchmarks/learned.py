@@ -6,6 +6,7 @@ Each seed has its own demonstrations, labels or search. Runs go to runs/learned,
 again does only what is missing.
 """
 
+import json
 import sys
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from seeds import SEEDS, over_seeds, show
 
 from shapegym import learning
 from shapegym.agents import Run, train
+from shapegym.audit import audit
 from shapegym.wrappers import DelayReward
 
 ROOT = Path("runs/learned")
@@ -68,15 +70,19 @@ def outcomes() -> None:
 
 
 def preferences() -> None:
-    """A new policy, trained from the start on what 1,000 noisy labels taught."""
-    task, runs = "DoorKey-6x6", []
+    """The policy that 1,000 noisy labels steer, and then a new one on the finished reward."""
+    task, runs, own, verdicts = "DoorKey-6x6", [], [], []
     for seed in range(SEEDS):
         env_id, folder = f"shapegym/{task}-v0", ROOT / f"preferences{seed}"
         if not (folder / "policy").exists():
             teacher = learning.SimulatedTeacher()
             learning.learn_preferences(env_id, teacher, out=folder, labels=1000, seed=seed)
         runs.append(train(env_id, folder / "reward.yaml", out=folder / "policy", seed=seed))
-    show(task, "preferences", runs, 0.8)
+        own.append(json.loads((folder / "preferences.json").read_text())["result"]["score"])
+        verdicts.append(audit(env_id, folder / "reward.yaml", levels=2, repair=False).verdict)
+    print("While labels come:", ", ".join(f"{score['success_rate']:.0%}" for score in own))
+    print("A new policy's best:", ", ".join(f"{max(run.scores()):.0%}" for run in runs), verdicts)
+    show(task, "a new policy", runs, 0.8)
 
 
 def tuning() -> None:

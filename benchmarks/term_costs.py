@@ -17,9 +17,9 @@ from shapegym.reward_specs import term_kinds
 ENV, ROWS, ROUNDS = "shapegym/DoorKey-8x8-v0", 128, 5
 GATED = {"kind": "dense", "value": "has_key"}
 TERMS = {kind: {"kind": kind, **term.example} for kind, term in term_kinds().items()}
-TERMS |= {
-    kind: {"kind": kind} for kind in ("count", "rnd", "icm", "disagreement", "impact", "e3b", "knn")
-}
+for settings in TERMS.values():  # the examples learn in tiny batches, so as to show it soon
+    settings.pop("batch_size", None)
+TERMS["count"] = {"kind": "count"}
 GATES = {
     "condition": {"condition": "door_open"},
     "factor": {"by": "door_open"},
@@ -32,17 +32,20 @@ TERMS |= {f"{kind} gate": {**GATED, "gate": {"kind": kind, **keys}} for kind, ke
 UNDER_PPO = ("count", "episode_count", "outcome gate", "priority gate", "trust gate", "rnd", "e3b")
 
 
-def step_seconds(terms: dict) -> float:
-    """The time of one step of all rows, under random actions."""
-    envs = gym.make_vec(ENV, ROWS, reward={"terms": terms})
-    envs.reset(seed=0)
-    actions, times = np.random.default_rng(0).integers(7, size=(ROUNDS, 64, ROWS)), []
-    for chunk in actions:
+def added_microseconds(term: dict) -> float:
+    """What a term adds to one row's step under random actions, in rounds beside a bare task."""
+    both = [gym.make_vec(ENV, ROWS, reward={"terms": terms}) for terms in ({}, {"t": term})]
+    for envs in both:
+        envs.reset(seed=0)
+
+    def seconds(envs: gym.vector.VectorEnv, actions: np.ndarray) -> float:
         started = time.perf_counter()
-        for action in chunk:
+        for action in actions:
             envs.step(action)
-        times.append((time.perf_counter() - started) / len(chunk))
-    return median(times)
+        return (time.perf_counter() - started) / actions.size
+
+    rounds = np.random.default_rng(0).integers(7, size=(2 * ROUNDS + 1, 24, ROWS))
+    return 1e6 * median(seconds(both[1], chunk) - seconds(both[0], chunk) for chunk in rounds)
 
 
 def ppo_shares() -> dict[str, list[float]]:
@@ -53,22 +56,23 @@ def ppo_shares() -> dict[str, list[float]]:
         for name, terms in specs.items()
     }
     times: dict[str, list[float]] = {name: [] for name in models}
-    for _ in range(2 * ROUNDS):
+    for _ in range(10 * ROUNDS):
         for name, model in models.items():
             started = time.perf_counter()
-            model.learn(3 * 32 * ROWS, reset_num_timesteps=False)
+            model.learn(32 * ROWS, reset_num_timesteps=False)
             times[name].append(time.perf_counter() - started)
-    print(f"PPO with the sparse reward: {3 * 32 * ROWS / median(times['sparse']):,.0f} steps/s")
+    print(f"PPO with the sparse reward: {32 * ROWS / median(times['sparse']):,.0f} steps/s")
     return {name: sorted(np.divide(times["sparse"], times[name])[1:]) for name in UNDER_PPO}
 
 
 if __name__ == "__main__":
     with lean_torch():
         if sys.argv[1:] != ["ppo"]:
-            bare = step_seconds({})
-            print(f"Microseconds a row a step, beyond the {bare / ROWS * 1e6:.2f} of the task:")
+            print("Microseconds a row a step:")
             for name, term in TERMS.items():
-                print(f"{name:20} {(step_seconds({'t': term}) - bare) / ROWS * 1e6:6.2f}")
+                print(f"{name:20} {added_microseconds(term):6.2f}")
         if sys.argv[1:] != ["steps"]:
             for name, shares in ppo_shares().items():
-                print(f"{name:20} {median(shares):.0%} ({shares[0]:.0%} to {shares[-1]:.0%})")
+                print(
+                    f"{name:20} {median(shares):.0%} (quartiles {np.percentile(shares, [25, 75]).round(2)})"
+                )

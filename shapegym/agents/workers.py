@@ -115,8 +115,9 @@ def _inherited(variables: Mapping[str, str]) -> Iterator[None]:
     finally:
         if is_main:
             signal.signal(signal.SIGINT, handler)
-        os.environ.clear()
-        os.environ.update(before)
+        for name in variables.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update({name: before[name] for name in variables.keys() & before.keys()})
 
 
 class _Worker:

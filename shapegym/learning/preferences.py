@@ -30,7 +30,7 @@ from shapegym.reward_specs.fitted import RewardModel
 from shapegym.wrappers import AddSignals
 
 FORMAT_VERSION = 1
-RECORD, LABELS = "preferences.json", "labels.jsonl"
+RECORD, LABELS, POLICY = "preferences.json", "labels.jsonl", "policy.zip"
 _CLIPS_A_LABEL, _PAIRS_A_LABEL, _CLIPS_AN_EPISODE = 3, 5, 12
 
 
@@ -96,6 +96,7 @@ def learn_preferences(
             loop.close()
     if loop.learner is None:
         raise InputError("the teacher skipped every pair, so there is nothing to learn from")
+    loop.learner.save(folder / POLICY)
     options = request.settings
     score = evaluate(
         loop.learner.policy,

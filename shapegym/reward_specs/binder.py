@@ -25,6 +25,7 @@ class Context:
     clock: int = 0
     frozen: bool = False
     reads_text: bool = False
+    unshared: set[str] = field(default_factory=set)  # slots too large to copy on every step
     bound: dict[str, Any] = field(default_factory=dict)  # every bound term, nested ones too
 
 

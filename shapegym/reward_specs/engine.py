@@ -58,6 +58,7 @@ class RewardEngine:
             self.spec.terms, lambda name: Binder(name, self.spec.gamma, compiler, self._context)
         )
         self._no_parts: dict[str, Any] = dict.fromkeys(("task", *self.spec.terms))
+        self.unshared = frozenset(self._context.unshared)
         self.running_sums = frozenset(scope.running_sums)
         formulas = [formula for term in self._terms.values() for formula in term.binder.formulas]
         self.uses = frozenset[str]().union(*(formula.node.uses for formula in formulas))

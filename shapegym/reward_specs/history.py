@@ -12,6 +12,8 @@ class History:
 
     def __init__(self, size: int, binder: Binder) -> None:
         self._size, self._seen, self._length = size, binder.slot("seen"), binder.slot("length")
+        self._context = binder.context
+        self._context.unshared.add(self._seen)
 
     def start(self, batch: Batch) -> None:
         """Begin with no keys."""
@@ -20,8 +22,10 @@ class History:
 
     def visit(self, keys: Array, batch: Batch, allowed: Mask | None = None) -> Array:
         """Add a key in the allowed rows, and give how often each row has now had its key."""
-        seen, length = batch.memory[self._seen].copy(), batch.memory[self._length]
-        visits = 1.0 + (seen[: int(length.max())] == keys).sum(0)
+        seen, length = batch.memory[self._seen], batch.memory[self._length]
+        if self._context.frozen:  # only an audit tries several steps from one memory
+            seen = seen.copy()
+        visits = 1.0 + (seen[: int(length.max())] == keys).view(np.uint8).sum(0, np.uint32)
         rows = np.arange(batch.size) if allowed is None else np.flatnonzero(allowed)
         seen[length[rows].astype(np.intp) % self._size, rows] = keys[rows]
         batch.memory[self._seen] = seen

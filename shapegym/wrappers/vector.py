@@ -128,7 +128,9 @@ class ShapeReward(Shaping, VectorWrapper):
     def _store(self, update: Memory, rows: Rows) -> None:
         memory = self.episode_state
         for key, value in update.items():
-            merged = memory[key] = memory[key].copy()  # it may be shared with another entry
+            if key not in self.engine.unshared:  # it may be shared with another entry
+                memory[key] = memory[key].copy()
+            merged = memory[key]
             merged[rows if merged.ndim == 1 else (..., rows)] = value
 
     def _unshaped_method(self, name: str) -> Any:

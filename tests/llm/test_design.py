@@ -122,7 +122,9 @@ def test_random_specs_on_a_third_party_environment(tmp_path):
         "trained",
     ]
     assert not result.beats_sparse and "no gain" in (tmp_path / "reward.yaml").read_text()
-    team = design("shapegym/Foraging-v0", "Eat.", out=tmp_path / "c", model="random", samples=1, **QUICK)
+    team = design(
+        "shapegym/Foraging-v0", "Eat.", out=tmp_path / "c", model="random", samples=1, **QUICK
+    )
     assert team.best.status == "trained"
     with pytest.raises(InputError, match="declares no signals"):
         design("CartPole-v1", "Balance.", out=tmp_path / "b", model="random")

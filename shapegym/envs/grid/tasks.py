@@ -34,7 +34,7 @@ _ROOMS = GridTask(
 GRID_TASKS = {
     "DoorKey-5x5-v0": replace(_DOOR_KEY, scale=5),
     "DoorKey-6x6-v0": replace(_DOOR_KEY, scale=6),
-    "DoorKey-8x8-v0": _DOOR_KEY,
+    "DoorKey-8x8-v0": replace(_DOOR_KEY, presets=("door_key/8x8", "door_key")),
     "DoorKey-16x16-v0": replace(_DOOR_KEY, scale=20),
     "Empty-5x5-v0": replace(_EMPTY, scale=5, few_levels=True),
     "Empty-6x6-v0": replace(_EMPTY, scale=7, few_levels=True),

@@ -149,7 +149,7 @@ class Reach(Arm):
     """Move the hand to a point."""
 
     SIGNALS, USES_FINGERS = ("dist_to_goal",), False
-    presets = ("robot",)
+    presets = ("robot/reach", "robot")
 
     def arrange(self, rng: np.random.Generator) -> tuple[np.ndarray, list[float], np.ndarray]:
         box = (0.24, -0.2, 0.04), (0.5, 0.2, 0.25)

@@ -11,7 +11,12 @@ $(INSTALLED): pyproject.toml constraints.txt
 	$(BIN)/pip install -c constraints.txt -e ".[dev]"
 	touch $@
 
-demo: $(INSTALLED)
+# The demo needs none of the extras that the tests bring in.
+$(BIN)/shapegym:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -c constraints.txt -e .
+
+demo: $(BIN)/shapegym
 	$(BIN)/shapegym compare shapegym/DoorKey-8x8-v0 --reward sparse --reward potential \
 		--reward naive --seeds 3 --out runs/demo
 

@@ -73,6 +73,5 @@ if __name__ == "__main__":
                 print(f"{name:20} {added_microseconds(term):6.2f}")
         if sys.argv[1:] != ["steps"]:
             for name, shares in ppo_shares().items():
-                print(
-                    f"{name:20} {median(shares):.0%} (quartiles {np.percentile(shares, [25, 75]).round(2)})"
-                )
+                low, middle, high = np.percentile(shares, [25, 50, 75])
+                print(f"{name:20} {middle:.0%} (quartiles {low:.0%} and {high:.0%})")

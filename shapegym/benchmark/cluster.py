@@ -89,7 +89,8 @@ def run_on_ray(
         # A GPU is shared by as many runs as there are cores to each.
         gpus = min(int(100 * have["GPU"] / have["CPU"]) / 100, 1) or 0.01 if device == "cuda" else 0
         work = ray.remote(num_cpus=1, num_gpus=gpus, max_retries=_RETRIES)(_work)
-        waiting, running, steps = deque(range(len(jobs))), {}, [0] * len(jobs)
+        waiting, steps = deque(range(len(jobs))), [0] * len(jobs)
+        running: dict[Any, int] = {}
         while waiting or running:
             while waiting and len(running) < 2 * max(ray.cluster_resources().get("CPU", 0), 1):
                 request, folder = jobs[number := waiting.popleft()]

@@ -50,9 +50,13 @@ def _over_steps(axes: Any, title: str) -> None:
 
 
 def _legend(figure: Figure) -> None:
-    lines = {line.get_label(): line for axes in figure.axes for line in axes.get_lines()}
+    lines = {str(line.get_label()): line for axes in figure.axes for line in axes.get_lines()}
     figure.legend(
-        lines.values(), lines, loc="outside upper center", ncols=min(len(lines), 6), frameon=False
+        list(lines.values()),
+        list(lines),
+        loc="outside upper center",
+        ncols=min(len(lines), 6),
+        frameon=False,
     )
 
 

@@ -95,7 +95,7 @@ class Suite(SpecModel):
     """What the suite is for."""
     environments: Annotated[list[Environment], Field(min_length=1)]
     """Each is an id, or a mapping with the keys below."""
-    rewards: Rewards = Field(default_factory=lambda: {"sparse": "sparse"})
+    rewards: Rewards = Field(default={"sparse": "sparse"})
     """A list of presets and spec files, or a mapping from names to those or to whole specs."""
     optional_rewards: Names = Field(default_factory=list)
     """Presets that run where an environment has them."""

@@ -54,7 +54,9 @@ def test_signals_keep_to_their_declarations(env_id):
 
 
 def test_the_vector_form_follows_single_environments(env_id):
-    options = {"reward": presets_of(env_id)[1], "max_episode_steps": 25}
+    # Not intrinsic: the rows of one wrapper share its counts, and single environments do not.
+    shaped = next(name for name in presets_of(env_id) if name not in ("sparse", "intrinsic"))
+    options = {"reward": shaped, "max_episode_steps": 25}
     forms = [
         gym.make_vec(env_id, 3, num_levels=None, **options),
         gym.make_vec(env_id, 3, "sync", **options),

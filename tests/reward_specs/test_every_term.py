@@ -47,9 +47,12 @@ def test_shaping_changes_nothing_but_the_reward(kind):
 
 
 def test_weights_scale_and_zero_gives_the_task_reward(kind):
-    unit = paid(play(spec_of(kind)))
+    def after_a_success(env):
+        return paid(play(env) + episode(env, 2))
+
+    unit = after_a_success(make(spec_of(kind)))
     assert unit.any()
-    assert paid(play(spec_of(kind, weight=-3))) == pytest.approx(-3 * unit)
+    assert after_a_success(make(spec_of(kind, weight=-3))) == pytest.approx(-3 * unit)
     assert [s[1] for s in play(spec_of(kind, weight=0))] == [s[1] for s in play(None)]
 
 

@@ -11,4 +11,4 @@ environments:
   - {id: shapegym/Reach-v0, steps: 80k}
   - {id: shapegym/OpenDrawer-v0, steps: 100k}
   - {id: shapegym/Foraging-v0, steps: 100k}
-  - {id: shapegym/SwitchDoor-v0, steps: 300k}
+  - {id: shapegym/Commons-v0, steps: 100k}

@@ -54,7 +54,7 @@ def results(out: Path) -> dict[str, dict]:
 def kills(folder: Path) -> None:
     """kill -9 at random moments: the runner, a worker, or all of them."""
     settings = {"checkpoint_steps": 8192, "eval_points": 2, "eval_episodes": 10}
-    suite = {"rewards": {"potential": "potential", "curious": CURIOUS}, "seeds": 6, "steps": 40_000}
+    suite = {"rewards": {"potential": "potential", "curious": CURIOUS}, "seeds": 10, "steps": 40_000}
     whole, broken = (
         command(folder, folder / n, "--workers", "2", **suite, settings=settings) for n in "ab"
     )
@@ -66,7 +66,7 @@ def kills(folder: Path) -> None:
         in_training = rng.random() < 0.8  # start-up takes seconds, and would draw most of the kills
         while in_training and runner.poll() is None and not _logging(folder / "b", since):
             time.sleep(0.02)
-        time.sleep(rng.uniform(0, 1 if in_training else 4))
+        time.sleep(rng.uniform(0, 4))
         if runner.poll() is not None:
             sys.exit("the suite finished before the last kill; make it longer")
         children = psutil.Process(runner.pid).children(recursive=True)

@@ -54,7 +54,11 @@ def results(out: Path) -> dict[str, dict]:
 def kills(folder: Path) -> None:
     """kill -9 at random moments: the runner, a worker, or all of them."""
     settings = {"checkpoint_steps": 8192, "eval_points": 2, "eval_episodes": 10}
-    suite = {"rewards": {"potential": "potential", "curious": CURIOUS}, "seeds": 10, "steps": 40_000}
+    suite = {
+        "rewards": {"potential": "potential", "curious": CURIOUS},
+        "seeds": 10,
+        "steps": 40_000,
+    }
     whole, broken = (
         command(folder, folder / n, "--workers", "2", **suite, settings=settings) for n in "ab"
     )

@@ -60,17 +60,26 @@ def is_empty(folder: Path) -> bool:
 
 
 @contextmanager
-def locked(folder: Path, seconds: float = 2) -> Iterator[None]:
-    """Keep other processes out of ``folder``. The system frees the lock if this one dies."""
+def _writing_in(folder: Path) -> Iterator[None]:
+    """Make ``folder``. Failing to write there is bad input, unless the disk is full."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(folder / ".lock").acquire(seconds)
-    except Timeout:
-        raise InputError(f"another process is working in {folder}; wait for it to end") from None
+        yield
     except OSError as error:
         if error.errno in NO_ROOM:
             raise
         raise InputError(f"cannot write to the folder {folder}: {error.strerror}") from None
+
+
+@contextmanager
+def locked(folder: Path, seconds: float = 2) -> Iterator[None]:
+    """Keep other processes out of ``folder``. The system frees the lock if this one dies."""
+    with _writing_in(folder):
+        try:
+            lock = FileLock(folder / ".lock").acquire(seconds)
+        except Timeout:
+            busy = f"another process is working in {folder}; wait for it to end"
+            raise InputError(busy) from None
     with lock:
         yield
 
@@ -101,14 +110,9 @@ def claim_folder(record: Path, version: int, request: Any) -> dict[str, Any]:
     """
     folder = record.parent
     request = json.loads(json.dumps(request))
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
+    with _writing_in(folder):
         if is_empty(folder):
             write_json(record, {"format_version": version, "request": request, "result": None})
-    except OSError as error:
-        if error.errno in NO_ROOM:
-            raise
-        raise InputError(f"cannot write to the folder {folder}: {error.strerror}") from None
     saved = read_json(record, version) if record.exists() else {}
     if saved.get("request") != request:
         raise InputError(f"{folder} already holds other results or files; choose another folder")

@@ -10,7 +10,15 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
 from shapegym.errors import InputError, SpecError, suggest
 from shapegym.reward_specs.documents import SourceMap, parse_document, read_text
-from shapegym.reward_specs.fields import Count, Names, PositiveCount, Share, SpecModel, to_number
+from shapegym.reward_specs.fields import (
+    Count,
+    Names,
+    PositiveCount,
+    Share,
+    SpecModel,
+    require_version,
+    to_number,
+)
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).with_name("suites")
@@ -121,9 +129,7 @@ class Suite(SpecModel):
     @field_validator("version")
     @classmethod
     def _check_version(cls, version: int) -> int:
-        if version != FORMAT_VERSION:
-            raise SpecError(f"this shapegym reads version {FORMAT_VERSION}, not {version}")
-        return version
+        return require_version(version, FORMAT_VERSION)
 
     @field_validator("environments", mode="before")
     @classmethod

@@ -138,6 +138,13 @@ def to_expression(value: Any) -> Any:
     return text
 
 
+def require_version(version: int, readable: int) -> int:
+    """``version``, if it is the one that this release reads."""
+    if version != readable:
+        raise SpecError(f"this shapegym reads version {readable}, not {version}")
+    return version
+
+
 def check_name(name: str, path: KeyPath, also_reserved: Iterable[str] = ()) -> None:
     """Refuse a name that an expression could not read."""
     if name in (*RESERVED, *also_reserved) or iskeyword(name.lower()) or iskeyword(name.title()):

@@ -30,6 +30,7 @@ from shapegym.reward_specs.fields import (
     SpecModel,
     check_name,
     files_beside,
+    require_version,
     to_number,
 )
 from shapegym.reward_specs.schedules import to_weight
@@ -71,9 +72,7 @@ class RewardSpec(SpecModel):
     @field_validator("version")
     @classmethod
     def _check_version(cls, version: int) -> int:
-        if version != FORMAT_VERSION:
-            raise SpecError(f"this shapegym reads version {FORMAT_VERSION}, not {version}")
-        return version
+        return require_version(version, FORMAT_VERSION)
 
     @field_validator("signals", "terms", mode="before")
     @classmethod

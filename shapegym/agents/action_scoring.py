@@ -3,8 +3,10 @@
 from typing import Any
 
 import torch
-from stable_baselines3.common.policies import MultiInputActorCriticPolicy
+from sb3_contrib.common.maskable.policies import MaskableMultiInputActorCriticPolicy
+from stable_baselines3.common.policies import BasePolicy, MultiInputActorCriticPolicy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from stable_baselines3.dqn.policies import DQNPolicy, QNetwork
 from torch import nn
 
 _MASKED_OUT = -1e4
@@ -47,11 +49,13 @@ class _Heads(nn.Module):
         return self.forward_actor(features), self.forward_critic(features)
 
 
-class ActionScoringPolicy(MultiInputActorCriticPolicy):
+class _ScoringActorCritic(BasePolicy):
     """Scores every action with one small network, and never picks one that is masked out.
 
     Sharing the network lets what is learned about one item or variable hold for all the others.
     """
+
+    features_dim: int
 
     def __init__(self, *args: Any, width: int = 32, **kwargs: Any) -> None:
         self._width = width
@@ -66,7 +70,7 @@ class ActionScoringPolicy(MultiInputActorCriticPolicy):
         self.mlp_extractor = _Heads(self.features_dim - self._width, self._width)  # type: ignore[assignment]
 
     def _build(self, lr_schedule: Any) -> None:
-        super()._build(lr_schedule)
+        super()._build(lr_schedule)  # type: ignore[misc]
         self.action_net = nn.Identity()  # the scorer's outputs are the logits already
         self.optimizer = self.optimizer_class(
             self.parameters(), lr=lr_schedule(1), **self.optimizer_kwargs
@@ -74,3 +78,48 @@ class ActionScoringPolicy(MultiInputActorCriticPolicy):
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
         return {**super()._get_constructor_parameters(), "width": self._width}
+
+
+class ActionScoringPolicy(_ScoringActorCritic, MultiInputActorCriticPolicy):
+    """That of PPO and A2C."""
+
+
+class MaskableScoringPolicy(_ScoringActorCritic, MaskableMultiInputActorCriticPolicy):
+    """That of maskable PPO."""
+
+
+class _Duelling(nn.Module):
+    """An action's value is the state's value plus the action's score."""
+
+    def __init__(self, actions: int, width: int) -> None:
+        super().__init__()
+        self.heads, self.value = _Heads(actions, width), nn.Linear(2 * width, 1)
+
+    def forward(self, features: torch.Tensor) -> torch.Tensor:
+        scores, summary = self.heads(features)
+        return scores + self.value(summary)
+
+
+class ScoringQPolicy(DQNPolicy):
+    """That of DQN."""
+
+    def __init__(self, *args: Any, width: int = 32, **kwargs: Any) -> None:
+        self._width = width
+        kwargs |= {"features_extractor_class": _Scorer}
+        super().__init__(*args, **kwargs | {"features_extractor_kwargs": {"width": width}})
+
+    def make_q_net(self) -> QNetwork:
+        network = super().make_q_net()
+        network.q_net = nn.Sequential(_Duelling(network.features_dim - self._width, self._width))
+        return network.to(self.device)
+
+    def _get_constructor_parameters(self) -> dict[str, Any]:
+        return {**super()._get_constructor_parameters(), "width": self._width}
+
+
+SCORING_POLICIES = {
+    "ppo": ActionScoringPolicy,
+    "a2c": ActionScoringPolicy,
+    "maskable_ppo": MaskableScoringPolicy,
+    "dqn": ScoringQPolicy,
+}

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from stable_baselines3 import DQN
 
@@ -21,6 +22,17 @@ class GapDQN(DQN):
     def __init__(self, *args: Any, action_gap: float = 0.9, **kwargs: Any) -> None:
         self.action_gap = action_gap
         super().__init__(*args, **kwargs)
+
+    def _sample_action(self, learning_starts: int, action_noise: Any = None, n_envs: int = 1) -> Any:
+        """Each environment explores by its own draw, among the actions that it offers."""
+        obs: Any = self._last_obs
+        chances = torch.rand(n_envs, 1 + int(self.action_space.n)).numpy()  # type: ignore[attr-defined]
+        offered = obs.get("action_mask", 1) if isinstance(obs, dict) else 1
+        actions = (chances[:, 1:] * offered).argmax(1)
+        if self.num_timesteps >= learning_starts:
+            greedy = self.policy.predict(obs, deterministic=True)[0]
+            actions = np.where(chances[:, 0] < self.exploration_rate, actions, greedy)
+        return actions, actions
 
     def train(self, gradient_steps: int, batch_size: int = 100) -> None:
         self.policy.set_training_mode(True)

@@ -5,8 +5,18 @@ from typing import Any
 import numpy as np
 from stable_baselines3 import HerReplayBuffer
 
+from shapegym.agents.replay_buffers import FreshRewards
+from shapegym.agents.vec_env import ENDS_AT_LIMIT
 
-class GoalReplayBuffer(HerReplayBuffer):
+
+class _KeptInfo(dict[str, Any]):
+    """SB3 deep-copies every sampled info, and relabelling only reads them."""
+
+    def __deepcopy__(self, memo: Any) -> "_KeptInfo":
+        return self
+
+
+class GoalReplayBuffer(FreshRewards, HerReplayBuffer):  # type: ignore[misc]
     """SB3's buffer, with termination flags recomputed for each new goal, and infos kept.
 
     SB3 keeps the old flags. It then bootstraps past a relabelled success, and a potential that was
@@ -18,9 +28,13 @@ class GoalReplayBuffer(HerReplayBuffer):
         super().__init__(*args, **kwargs)
 
     def add(self, obs: Any, next_obs: Any, action: Any, reward: Any, done: Any, infos: Any) -> None:
-        # SB3 deep-copies every sampled info, so keep no more than relabelling needs.
-        kept = [{k: i[k] for k in ("transition", "TimeLimit.truncated") if k in i} for i in infos]
+        keys = ("transition", "TimeLimit.truncated", ENDS_AT_LIMIT)
+        kept = [_KeptInfo((key, info[key]) for key in keys if key in info) for info in infos]
         super().add(obs, next_obs, action, reward, done, kept)
+
+    def _get_real_samples(self, rows: np.ndarray, envs: np.ndarray, env: Any = None) -> Any:
+        self.refresh(rows * self.n_envs + envs)
+        return super()._get_real_samples(rows, envs, env)
 
     def _get_virtual_samples(self, *args: Any, **kwargs: Any) -> Any:
         samples = super()._get_virtual_samples(*args, **kwargs)

@@ -15,6 +15,7 @@ from shapegym.reward_specs.teams import engine_for
 from shapegym.rollouts import Evaluation, Policy, Task
 from shapegym.rollouts.evaluation import Evaluator
 from shapegym.wrappers import ShapeReward, vector
+from shapegym.wrappers.reward_replay import RewardReplay
 
 
 class TrainingHooks(Protocol):
@@ -37,6 +38,8 @@ class Learner(ExitStack, ABC):
     """
 
     defaults: ClassVar[Mapping[str, Any]] = {}
+    search_space: ClassVar[Mapping[str, Any]] = {}  # as the `settings` of a suite's `tuning`
+    based_on: ClassVar[str | None] = None  # the algorithm whose tuned settings it starts from
     steps = 0  # taken so far
 
     def __init__(
@@ -70,10 +73,16 @@ class Learner(ExitStack, ABC):
         self.engine = env.engine
         return env
 
-    def make_vector(self, count: int) -> vector.ShapeReward:
-        """Shaped environments to train in, with same-step autoreset."""
+    def make_vector(self, count: int, replayed_steps: int = 0) -> vector.ShapeReward:
+        """Shaped environments to train in, with same-step autoreset.
+
+        If the reward changes over training, they can recompute their last ``replayed_steps``.
+        """
         self.callback((plain := self.task.make_vector(count)).close)
-        envs = vector.ShapeReward(plain, self.spec, seed=self.seed or 0, device=self._terms_device)
+        options: dict[str, Any] = {"seed": self.seed or 0, "device": self._terms_device}
+        envs = vector.ShapeReward(plain, self.spec, **options)
+        if replayed_steps and envs.engine.changing_terms():
+            envs = RewardReplay(plain, self.spec, max(replayed_steps // plain.num_envs, 1), **options)
         self.engine = envs.engine
         return envs
 
@@ -97,8 +106,9 @@ class Learner(ExitStack, ABC):
 
     @cached_property
     def _evaluator(self) -> Evaluator:
-        episodes = self.settings["eval_episodes"]
-        return self.enter_context(Evaluator(self.task, self.spec, episodes, self.engine.device))
+        episodes, skipped = self.settings["eval_episodes"], self.settings.get("eval_skip", 0)
+        evaluator = Evaluator(self.task, self.spec, episodes, self.engine.device, skipped)
+        return self.enter_context(evaluator)
 
     def files(self) -> dict[str, bytes]:
         """What a run's folder keeps of the policy, by file name."""

@@ -5,13 +5,15 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 import torch
+from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.policies import ActorCriticPolicy, BaseModel
+from stable_baselines3.common.policies import ActorCriticPolicy, BaseModel, BasePolicy
 from stable_baselines3.common.preprocessing import get_flattened_obs_dim, preprocess_obs
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
 from shapegym.agents.features import ScaledFeatures
+from shapegym.agents.recurrence import LstmPolicy
 
 _BOUND, _FLOOR = 10.0, 1e-8  # those of VecNormalize
 
@@ -69,7 +71,7 @@ class FlatFloats(VecEnvWrapper):
         return self._flatten(obs), rewards, ended, infos
 
 
-class NormalisingPolicy(ActorCriticPolicy):
+class _Normalising(BasePolicy):
     """Learns from standardised observations, while ``predict`` takes the environment's own."""
 
     def __init__(self, *args: Any, raw_space: gym.Space, **kwargs: Any) -> None:
@@ -83,6 +85,26 @@ class NormalisingPolicy(ActorCriticPolicy):
         centred = self._flatten(observation) - features.middle.cpu().numpy()
         scores = (centred / features.radius.cpu().numpy()).clip(-_BOUND, _BOUND)
         return super().predict(scores, *args, **kwargs)
+
+
+class NormalisingPolicy(_Normalising, ActorCriticPolicy):
+    """That of PPO and A2C."""
+
+
+class NormalisingLstmPolicy(_Normalising, LstmPolicy):
+    """That of recurrent PPO."""
+
+
+class NormalisingMaskablePolicy(_Normalising, MaskableActorCriticPolicy):
+    """That of maskable PPO."""
+
+
+NORMALISING_POLICIES = {
+    "ppo": NormalisingPolicy,
+    "a2c": NormalisingPolicy,
+    "recurrent_ppo": NormalisingLstmPolicy,
+    "maskable_ppo": NormalisingMaskablePolicy,
+}
 
 
 class TrackObservations(BaseCallback):

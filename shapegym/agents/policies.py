@@ -1,6 +1,5 @@
 """Wherever a policy is taken, it may be a run, an SB3 model or its ``.zip``, or a function."""
 
-import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from os import PathLike
@@ -100,12 +99,7 @@ def as_policy(given: PolicyLike, env: gym.Env, deterministic: bool | None = None
 
 
 def _predicting(model: Any, env: gym.Env, space: gym.Space, deterministic: bool) -> SB3Policy:
-    predict = getattr(model, "_policy", model).predict
-    is_masked = "action_masks" in inspect.signature(predict).parameters
-    masks = (
-        is_masked and env.has_wrapper_attr("action_masks") and env.get_wrapper_attr("action_masks")
-    )
-    return SB3Policy(model, space, env.metadata.get("team"), deterministic, masks or None)
+    return SB3Policy(model, space, env.metadata.get("team"), deterministic, env)
 
 
 def _added_by(engine: RewardEngine) -> dict[str, gym.Space]:

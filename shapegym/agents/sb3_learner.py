@@ -9,18 +9,24 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.type_aliases import TrainFreq, TrainFrequencyUnit
+from stable_baselines3.common.utils import LinearSchedule
+from stable_baselines3.common.vec_env import VecEnv
 
+from shapegym.agents.action_masks import METHOD, OfferMasks, reported_mask
 from shapegym.agents.barfi import LearnTrust
 from shapegym.agents.learner import Learner, TrainingHooks, register_learner
-from shapegym.agents.models import ALGORITHMS, ON_POLICY, build_model
+from shapegym.agents.models import ALGORITHMS, build_model
 from shapegym.agents.normalising import TrackObservations
 from shapegym.agents.reward_logger import RewardLogger
 from shapegym.agents.sb3_files import load_weights
 from shapegym.agents.sb3_policy import SB3Policy
 from shapegym.agents.vec_env import SB3VecEnv
 from shapegym.envs.levels import FIRST_HELD_OUT_SEED
+from shapegym.wrappers.reward_replay import RewardReplay
 
 MODEL = "model.zip"
+_REPLAYED_CALLS_A_STEP, _LONGEST_ROUND = 8, 64
 _NOT_SETTINGS = {"policy", "env", "seed", "device", "tensorboard_log", "verbose", "action_noise"}
 
 
@@ -28,17 +34,38 @@ class SB3Learner(Learner):
     """``model`` is the SB3 model, and ``envs`` its shaped environments."""
 
     algo: ClassVar[str]
+    is_on_policy: ClassVar[bool]
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
         count = self.settings["num_envs"]
-        self.envs = self.make_vector(count)
+        self.envs = self.make_vector(count, 0 if self.is_on_policy else self.settings["buffer_size"])
         adapter = SB3VecEnv(self.envs, every_info=bool(self.settings.get("her")))
         given = (self.settings, self.spec.gamma, self.seed, self._terms_device)
-        self.model: Any = build_model(self.algo, adapter, *given)
+        self.model: Any = build_model(self.algo, self._for_masks(adapter), *given)
         self.device = str(self.model.device)
+        if isinstance(self.envs, RewardReplay):
+            self._replay_rewards(self.envs)
         # SB3 gives environment i the seed s + i, so neighbouring runs would share most of theirs.
         adapter.seed((self.seed or 0) * count % (FIRST_HELD_OUT_SEED // 2))
+
+    def _for_masks(self, adapter: SB3VecEnv) -> VecEnv:
+        if self.algo != "maskable_ppo" or adapter.has_attr(METHOD):
+            return adapter
+        with self.task.open(numeric=True) as env:
+            if not self.task.interface.team:
+                reported_mask(*env.reset(seed=0))  # raises if there is none
+        return OfferMasks(adapter)
+
+    def _replay_rewards(self, replay: RewardReplay) -> None:
+        """Replaying episodes takes a call for each step of one, so it is shared by many updates."""
+        model = self.model
+        model.replay_buffer.replay, (between, unit) = replay, model.train_freq
+        if replay.needs_episodes and unit is TrainFrequencyUnit.STEP:
+            longest = self.task.lengths.time_limit or self.task.lengths.longest_seen
+            rounds = max(min(longest // _REPLAYED_CALLS_A_STEP, _LONGEST_ROUND) // between, 1)
+            model.train_freq = TrainFreq(between * rounds, unit)
+            model.gradient_steps *= rounds if model.gradient_steps > 0 else 1
 
     @classmethod
     def default_settings(cls, tuned: Mapping[str, Any]) -> dict[str, Any]:
@@ -46,22 +73,27 @@ class SB3Learner(Learner):
 
     @classmethod
     def optional_settings(cls) -> Collection[str]:
-        own = {"barfi", "checkpoint_steps", "normalise"} if cls.algo in ON_POLICY else set()
-        return own | set(inspect.signature(ALGORITHMS[cls.algo]).parameters) - _NOT_SETTINGS
+        own = {"anneal"} | ({"checkpoint_steps", "normalise"} if cls.is_on_policy else set())
+        own |= {"barfi"} if cls.algo in ("ppo", "a2c") else set()
+        return own | set(inspect.signature(ALGORITHMS[cls.algo].model).parameters) - _NOT_SETTINGS
 
     def learn(self, steps: int, hooks: TrainingHooks) -> None:
         callbacks: list[BaseCallback] = [RewardLogger()]
         callbacks += [LearnTrust(self.engine)] if self.settings.get("barfi") else []
         callbacks += [TrackObservations()] if self.settings.get("normalise") else []
         self.model.set_logger(hooks.logger)
+        if self.settings.get("anneal"):  # SB3's progress runs up to the end of this stretch
+            rate, done = self.model.learning_rate, (self.steps + steps) / self.settings["steps"]
+            self.model.lr_schedule = LinearSchedule(rate, rate * max(1 - done, 0), 1.0)
         # Off-policy models count the log interval in episodes, which end by the thousand.
-        interval = 1 if self.algo in ON_POLICY else 4 * self.envs.num_envs
+        interval = 1 if self.is_on_policy else 4 * self.envs.num_envs
         callbacks.append(_CallHooks(self, hooks))
         self.model.learn(steps, callbacks, interval, reset_num_timesteps=not self.steps)
 
     def policy(self) -> SB3Policy:
         space, team = self.envs.single_observation_space, self.task.interface.team
-        return SB3Policy(self.model.policy, space, team, self.settings["eval_deterministic"])
+        env = self._evaluator.env if self.algo == "maskable_ppo" else None
+        return SB3Policy(self.model.policy, space, team, self.settings["eval_deterministic"], env)
 
     def files(self) -> dict[str, bytes]:
         self.model.save(content := io.BytesIO())
@@ -103,8 +135,8 @@ class _CallHooks(BaseCallback):
         return True
 
 
-for _algo in ALGORITHMS:
+for _algo, _algorithm in ALGORITHMS.items():
     _name = f"{_algo.upper()}Learner"
-    globals()[_name] = register_learner(_algo)(
-        type(_name, (SB3Learner,), {"algo": _algo, "__module__": __name__})
-    )
+    _traits = {"algo": _algo, "is_on_policy": _algorithm.is_on_policy, "__module__": __name__}
+    _traits |= {"based_on": _algorithm.based_on, "search_space": _algorithm.search_space}
+    globals()[_name] = register_learner(_algo)(type(_name, (SB3Learner,), _traits))

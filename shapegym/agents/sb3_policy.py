@@ -1,20 +1,25 @@
 """Anything with SB3's ``predict``, as a policy."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 import torch
+from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 
+from shapegym.agents.action_masks import mask_method, reported_mask
 from shapegym.agents.observations import FlatObservation
 from shapegym.rollouts import Policy, TimeStep
 from shapegym.signals import Team
 
 
 class SB3Policy(Policy):
-    """Carries a recurrent model's state, and samples without touching training's random stream."""
+    """Carries a recurrent model's state, and samples without touching training's random stream.
+
+    A maskable model is given the mask of ``env``, or else that in the observation or info.
+    """
 
     def __init__(
         self,
@@ -22,11 +27,14 @@ class SB3Policy(Policy):
         space: gym.Space,
         team: Team | None = None,
         deterministic: bool = False,
-        action_masks: Callable[[], Any] | None = None,
+        env: gym.Env | None = None,
     ) -> None:
         self.model, self._flat, self._team = model, FlatObservation(space), team
-        self._deterministic, self._action_masks = deterministic, action_masks
-        self.takes_batches = action_masks is None
+        network = getattr(model, "_policy", getattr(model, "policy", model))
+        self._is_maskable = isinstance(network, MaskableActorCriticPolicy)
+        self._deterministic = deterministic
+        self._action_masks = mask_method(env) if env is not None and self._is_maskable else None
+        self.takes_batches = self._action_masks is None
 
     def reset(self, seed: int) -> None:
         self._state: Any = None
@@ -56,7 +64,10 @@ class SB3Policy(Policy):
     def act(self, step: TimeStep) -> Any:
         options: dict[str, Any] = {"deterministic": self._deterministic}
         options |= {} if self._state is None else {"state": self._state}
-        options |= {"action_masks": self._action_masks()} if self._action_masks else {}
+        if self._action_masks:
+            options["action_masks"] = self._action_masks()
+        elif self._is_maskable:
+            options["action_masks"] = reported_mask(step.obs, step.info)
         with self._own_generators():
             action, self._state = self.model.predict(self._flat(step.obs), **options)
         if step.batch_size is not None:

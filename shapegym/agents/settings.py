@@ -22,13 +22,19 @@ def _table() -> dict[str, Any]:
 def settings_for(task: Task, algo: str, overrides: Mapping[str, Any]) -> dict[str, Any]:
     """The settings of one run."""
     learner, tuned = learner_named(algo), dict[str, Any]()
-    names = [task.name.split(":")[-1], f"family/{task.family}"]
+    names = [task.name.split(":")[-1], f"family/{task.family}", f"gymnasium/{task.library}"]
     names += ["pixels"] * (task.kwargs.get("pixels") is True)
-    for patterns, entry in _table().items():
-        if any(fnmatchcase(name, pattern) for name in names for pattern in patterns.split()):
-            tuned |= entry.get("all", {}) | entry.get(algo, {})
+    entries = [
+        entry
+        for patterns, entry in _table().items()
+        if any(fnmatchcase(name, pattern) for name in names for pattern in patterns.split())
+    ]
+    for entry in entries:
+        tuned |= entry.get("all", {}) | entry.get(learner.based_on or algo, {})
+    for entry in entries if learner.based_on else ():
+        tuned |= entry.get(algo, {})
     settings = learner.default_settings(tuned)
-    known = {*settings, *learner.optional_settings()}
+    known = {*settings, *learner.optional_settings(), "eval_skip"}
     for name, value in overrides.items():
         if name not in known:
             raise InputError(f"{algo} has no setting {name!r}. {suggest(name, sorted(known))}")

@@ -11,6 +11,7 @@
     eval_max_steps: 10000
     eval_deterministic: true
   ppo: {num_envs: 16, n_steps: 64, batch_size: 256, n_epochs: 4, learning_rate: 2e-3}
+  recurrent_ppo: {lstm: 64}
   a2c: {n_steps: 8, learning_rate: 7e-4}
   dqn:
     batch_size: 128
@@ -21,6 +22,7 @@
     target_update_interval: 1000
     exploration_fraction: 0.2
     action_gap: 0
+    n_steps: 1
   sac: &off_policy
     steps: 30000
     num_envs: 4
@@ -124,6 +126,8 @@
     ent_coef: 0.01
     gae_lambda: 0.9
     eval_deterministic: false
+  recurrent_ppo: {action_scoring: 0}
+  dqn: {action_scoring: 32, num_envs: 32, batch_size: 128, target_update_interval: 1000, n_steps: 3}
   a2c: {action_scoring: 32, num_envs: 64, learning_rate: 5e-3, ent_coef: 0.01}
 
 # While every reward is 0, normalising amplifies the critic's error, and the policy avoids submitting.

@@ -16,10 +16,8 @@ from shapegym.rollouts.infos import info_of_row
 from shapegym.wrappers.episode_ends import OUTSTANDING, SETTLED
 from shapegym.wrappers.vector import autoreset_mode
 
-_BATCHED_METHODS = (
-    "action_masks",
-    "solver_actions",
-)  # methods that give a row for each environment
+ENDS_AT_LIMIT = "ends_at_limit"  # in the info of a time limit that is passed on as a termination
+_BATCHED_METHODS = ("action_masks", "solver_actions")  # they give a row for each environment
 
 
 class SB3VecEnv(VecEnv):
@@ -106,7 +104,7 @@ class SB3VecEnv(VecEnv):
     ) -> None:
         self._ends_at_limit |= any(info.get(SETTLED) for info in infos.values())
         for index, info in infos.items() if self._ends_at_limit else ():
-            info["TimeLimit.truncated"] = False
+            info["TimeLimit.truncated"], info[ENDS_AT_LIMIT] = False, True
             reward[index] -= info.get(OUTSTANDING, 0.0)
 
     def close(self) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from shapegym.agents import RunRequest
-from shapegym.agents.models import ON_POLICY
+from shapegym.agents.learner import learner_named
 from shapegym.agents.run_inputs import files_of
 from shapegym.benchmark.suite import Environment, Suite
 from shapegym.errors import InputError, SpecError, suggest
@@ -74,7 +74,8 @@ def _request(suite: Suite, env: Environment, task: Task, reward: Any, algo: str)
     request = RunRequest.create(
         task, reward, steps=env.steps or suite.steps, settings=settings, **asked
     )
-    if algo in ON_POLICY and request.settings["steps"] > CHECKPOINT_STEPS:
+    checkpoints = "checkpoint_steps" in learner_named(algo).optional_settings()
+    if checkpoints and request.settings["steps"] > CHECKPOINT_STEPS:
         request.settings.setdefault("checkpoint_steps", CHECKPOINT_STEPS)
     return request
 

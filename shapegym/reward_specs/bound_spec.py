@@ -86,6 +86,11 @@ class BoundSpec:
         leaves = (one for node in nodes for one in node.labelled() if not one.args)
         return {one.params["path"] for one in leaves if one.op in ("obs", "info", "signal")}
 
+    def may_read_anything(self) -> bool:
+        """Whether it may read more than :meth:`input_paths`: text, or whatever Python code takes."""
+        nested = (one for term in self.spec.terms.values() for one in term.walk())
+        return bool(self.uses & {"callable", "text"}) or not all(one.is_shipped() for one in nested)
+
     def error_at(self, label: str, problem: str) -> SpecError:
         """An error at the first place in the spec that reads ``label``."""
         users = (

@@ -2,7 +2,8 @@
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from copy import copy
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -218,6 +219,30 @@ class RewardEngine:
         """Whether an episode may get different rewards from an identical earlier one."""
         terms = self.spec.terms.values()
         return self.is_scheduled or any(term.changes_over_time() for term in terms)
+
+    def changing_terms(self) -> list[str]:
+        """The terms under which a stored reward goes stale, with those tied to them by a gate."""
+        terms = self.spec.terms
+        changing = {name for name in terms if self._goes_stale(name)}
+        waits = {name: term.waits_for for name, term in self._terms.items() if term.waits_for}
+        tied = set(waits).union(*waits.values())
+        return [name for name in terms if name in changing or (name in tied and changing & tied)]
+
+    def _goes_stale(self, name: str) -> bool:
+        nested = list(self.spec.terms[name].walk())
+        reads_params = "param" in self.history[name].reads
+        reads_params |= any(isinstance(term.weight, str) for term in nested)
+        return (reads_params and self._params.is_scheduled) or any(
+            isinstance(term.weight, Schedule) or term.on_average().is_learning() for term in nested
+        )
+
+    def restricted_to(self, names: Collection[str]) -> "RewardEngine":
+        """A view that evaluates only these terms and ends no episode. It shares all state."""
+        view = object.__new__(type(self))
+        vars(view).update(vars(self), bound=copy(self.bound))
+        view._terms = {name: term for name, term in self._terms.items() if name in names}
+        view.bound.no_parts, view.bound.terminate = dict.fromkeys(("task", *view._terms)), None
+        return view
 
     @property
     def weights(self) -> dict[str, float | Schedule | str]:

@@ -62,6 +62,7 @@ class WeightedTerm(Stateful):
         self._is_plain = not (self._weighs_late or self._when or self._gate or delay or agents)
         self._is_potential = term.guarantee()[0]
         self._tally: str | None = None
+        self.waits_for = term.gate.waits_for() if term.gate else []
         reads_limit = any("truncated" in one.node.uses for one in binder.formulas[known:])
         self.settles = reads_limit or any(one.settles_at_end() for one in term.walk())
 

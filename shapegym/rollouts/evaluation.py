@@ -45,11 +45,13 @@ def with_silence_as_failure(curves: Sequence[dict[int, Evaluation]]) -> None:
 class Evaluator(ExitStack):
     """Plays one whole episode from each held-out seed, so that quick successes are not favoured."""
 
-    def __init__(self, task: Task, spec: RewardSpec, episodes: int, device: str = "cpu") -> None:
+    def __init__(
+        self, task: Task, spec: RewardSpec, episodes: int, device: str = "cpu", skipped: int = 0
+    ) -> None:
         super().__init__()
         # The task's episodes are scored whole, so that specs can be compared.
         self._task, self._spec, self._device = task, spec.without_terminate(), device
-        self._seeds = task.held_out_seeds(episodes)
+        self._seeds = task.held_out_seeds(skipped + episodes)[skipped:]
 
     @cached_property
     def env(self) -> ShapeReward:

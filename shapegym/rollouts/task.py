@@ -116,6 +116,13 @@ class Task:
         """For one of shapegym's own ids: ``grid``, ``text`` and so on."""
         return TASKS[self.source.env_id].family if self.source.env_id in TASKS else None
 
+    @cached_property
+    def library(self) -> str | None:
+        """The group of Gymnasium's environments that it is or extends, such as ``mujoco``."""
+        with self.open() as env:
+            modules = [kind.__module__.split(".") for kind in type(env.unwrapped).__mro__]
+        return next((parts[2] for parts in modules if parts[:2] == ["gymnasium", "envs"]), None)
+
     def __repr__(self) -> str:
         return f"Task({self.name!r}, {self.kwargs})"
 

@@ -100,8 +100,7 @@ class ShapeReward(Shaping, VectorWrapper):
         mask = (options or {}).get("reset_mask")  # read first: the environment removes it
         obs, info = self.env.reset(seed=seed, options=options)
         if mask is None or np.all(mask):
-            self._memory = self.engine.start(Batch(obs, info, self._size))
-            self._resetting, self._totals = None, np.zeros((self._height, self._size))
+            self._start_all(obs, info)
         else:
             self._start(obs, info, np.flatnonzero(mask))
             if self._resetting is not None:
@@ -252,6 +251,10 @@ class ShapeReward(Shaping, VectorWrapper):
         if self._memory is None:
             raise gym.error.ResetNeeded("reset every environment of the ShapeReward wrapper first")
         return self._memory
+
+    def _start_all(self, obs: Any, info: dict[str, Any]) -> None:
+        self._memory = self.engine.start(Batch(obs, info, self._size))
+        self._resetting, self._totals = None, np.zeros((self._height, self._size))
 
     def _start(self, obs: Any, info: dict[str, Any], indices: Rows) -> None:
         if len(indices):

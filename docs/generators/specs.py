@@ -6,7 +6,8 @@ from collections.abc import Iterable
 import yaml
 from pydantic import BaseModel
 
-from shapegym.benchmark.suite import Environment, Suite
+from shapegym.benchmark.suite import AlgorithmEntry, Environment, RewardEntry, Suite, Sweep
+from shapegym.benchmark.tuning import SearchRange, Tuning
 from shapegym.reward_specs import Edge, Goal, RewardSpec, Schedule, Stage, Term, term_kinds
 from shapegym.reward_specs.gates import GATES
 from shapegym.reward_specs.recipes import Recipe
@@ -30,6 +31,7 @@ def keys(model: type[BaseModel], skip: Iterable[str] = ()) -> str:
     rows = []
     for name, field in model.model_fields.items():
         default = field.get_default(call_default_factory=True)
+        default = None if isinstance(default, BaseModel) else default
         shown = "required" if field.is_required() else f"`{str(default).lower()}`"
         if name not in skip:
             rows.append((f"`{name}`", "" if default is None else shown, field.description))
@@ -101,6 +103,8 @@ def spec_page() -> list[str]:
         parts += [f"## The `{kind}` gate", about(gate), keys(gate, skip=["kind"])]
     others = {"A stage": Stage, "A schedule": Schedule, "An edge": Edge, "A goal": Goal}
     others |= {"A suite": Suite, "An environment of a suite": Environment}
+    others |= {"A reward of a suite": RewardEntry, "An algorithm of a suite": AlgorithmEntry}
+    others |= {"A sweep": Sweep, "Tuning": Tuning, "A range": SearchRange}
     for title, model in others.items():
         parts += [f"## {title}", about(model), keys(model)]
     return parts

@@ -16,6 +16,7 @@ FAMILIES = {  # the title, and the page that explains it
     "pitfalls": ("Pitfalls", "pitfalls.md"),
     "text": ("Text", "text.md"),
     "robot": ("Robot", "robot.md"),
+    "locomotion": ("Locomotion", "robot.md#locomotion"),
     "multiagent": ("Multi-agent", "multi-agent.md"),
     "office": ("Office", "machines.md#office"),
 }

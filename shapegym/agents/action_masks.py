@@ -17,7 +17,9 @@ KEY, METHOD = "action_mask", "action_masks"
 def mask_method(env: gym.Env) -> Callable[[], Any] | None:
     """sb3-contrib's convention. It needs one environment, so the observation's mask comes first."""
     is_observed = KEY in getattr(env.observation_space, "spaces", ())
-    return env.get_wrapper_attr(METHOD) if not is_observed and env.has_wrapper_attr(METHOD) else None
+    return (
+        env.get_wrapper_attr(METHOD) if not is_observed and env.has_wrapper_attr(METHOD) else None
+    )
 
 
 def reported_mask(obs: Any, info: Mapping[str, Any]) -> np.ndarray:

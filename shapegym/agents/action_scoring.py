@@ -33,6 +33,10 @@ class _Scorer(BaseFeaturesExtractor):
         return torch.cat([logits, torch.relu(self.summary(pooled))], dim=1)
 
 
+def _scorer_options(width: int) -> dict[str, Any]:
+    return {"features_extractor_class": _Scorer, "features_extractor_kwargs": {"width": width}}
+
+
 class _Heads(nn.Module):
     def __init__(self, actions: int, width: int) -> None:
         super().__init__()
@@ -56,18 +60,16 @@ class _ScoringActorCritic(BasePolicy):
     """
 
     features_dim: int
+    mlp_extractor: Any
+    action_net: Any
 
     def __init__(self, *args: Any, width: int = 32, **kwargs: Any) -> None:
         self._width = width
-        kwargs |= {
-            "features_extractor_class": _Scorer,
-            "features_extractor_kwargs": {"width": width},
-        }
-        kwargs["ortho_init"] = False
+        kwargs |= _scorer_options(width) | {"ortho_init": False}
         super().__init__(*args, **kwargs)
 
     def _build_mlp_extractor(self) -> None:
-        self.mlp_extractor = _Heads(self.features_dim - self._width, self._width)  # type: ignore[assignment]
+        self.mlp_extractor = _Heads(self.features_dim - self._width, self._width)
 
     def _build(self, lr_schedule: Any) -> None:
         super()._build(lr_schedule)  # type: ignore[misc]
@@ -105,8 +107,7 @@ class ScoringQPolicy(DQNPolicy):
 
     def __init__(self, *args: Any, width: int = 32, **kwargs: Any) -> None:
         self._width = width
-        kwargs |= {"features_extractor_class": _Scorer}
-        super().__init__(*args, **kwargs | {"features_extractor_kwargs": {"width": width}})
+        super().__init__(*args, **kwargs | _scorer_options(width))
 
     def make_q_net(self) -> QNetwork:
         network = super().make_q_net()

@@ -23,7 +23,9 @@ class GapDQN(DQN):
         self.action_gap = action_gap
         super().__init__(*args, **kwargs)
 
-    def _sample_action(self, learning_starts: int, action_noise: Any = None, n_envs: int = 1) -> Any:
+    def _sample_action(
+        self, learning_starts: int, action_noise: Any = None, n_envs: int = 1
+    ) -> Any:
         """Each environment explores by its own draw, among the actions that it offers."""
         obs: Any = self._last_obs
         chances = torch.rand(n_envs, 1 + int(self.action_space.n)).numpy()  # type: ignore[attr-defined]

@@ -16,7 +16,7 @@ class _KeptInfo(dict[str, Any]):
         return self
 
 
-class GoalReplayBuffer(FreshRewards, HerReplayBuffer):  # type: ignore[misc]
+class GoalReplayBuffer(FreshRewards, HerReplayBuffer):
     """SB3's buffer, with termination flags recomputed for each new goal, and infos kept.
 
     SB3 keeps the old flags. It then bootstraps past a relabelled success, and a potential that was

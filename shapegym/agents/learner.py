@@ -82,7 +82,9 @@ class Learner(ExitStack, ABC):
         options: dict[str, Any] = {"seed": self.seed or 0, "device": self._terms_device}
         envs = vector.ShapeReward(plain, self.spec, **options)
         if replayed_steps and envs.engine.changing_terms():
-            envs = RewardReplay(plain, self.spec, max(replayed_steps // plain.num_envs, 1), **options)
+            envs = RewardReplay(
+                plain, self.spec, max(replayed_steps // plain.num_envs, 1), **options
+            )
         self.engine = envs.engine
         return envs
 

@@ -140,7 +140,9 @@ def _buffer(space: spaces.Space, options: Mapping[str, Any], her: bool) -> dict[
     """The options that give an off-policy model one of our replay buffers."""
     n_steps = positive_int("n_steps", options.get("n_steps", 1))
     if her and n_steps > 1:
-        raise InputError("hindsight replay relabels single steps; set n_steps to 1, or her to false")
+        raise InputError(
+            "hindsight replay relabels single steps; set n_steps to 1, or her to false"
+        )
     if her:
         return {"replay_buffer_class": GoalReplayBuffer}
     own = {"n_steps": n_steps, "gamma": options["gamma"], "seed": options["seed"]}

@@ -82,7 +82,7 @@ class NStepBuffer(FreshRewards):
         return self.to_torch(kept.reshape(-1, *kept.shape[2:]).take(places, 0), copy=False)
 
 
-class NStepDictBuffer(NStepBuffer, DictReplayBuffer):  # type: ignore[misc]
+class NStepDictBuffer(NStepBuffer, DictReplayBuffer):
     """The same for Dict observations."""
 
 

@@ -39,15 +39,22 @@ class SB3Learner(Learner):
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
         count = self.settings["num_envs"]
-        self.envs = self.make_vector(count, 0 if self.is_on_policy else self.settings["buffer_size"])
+        self.envs = self.make_vector(
+            count, 0 if self.is_on_policy else self.settings["buffer_size"]
+        )
         adapter = SB3VecEnv(self.envs, every_info=bool(self.settings.get("her")))
         given = (self.settings, self.spec.gamma, self.seed, self._terms_device)
-        self.model: Any = build_model(self.algo, self._for_masks(adapter), *given)
-        self.device = str(self.model.device)
+        model: Any = build_model(self.algo, self._for_masks(adapter), *given)
+        self.model, self.device = model, str(model.device)
+        if self.settings.get("her"):  # it samples from finished episodes alone
+            model.learning_starts = max(model.learning_starts, count * self._longest())
         if isinstance(self.envs, RewardReplay):
             self._replay_rewards(self.envs)
         # SB3 gives environment i the seed s + i, so neighbouring runs would share most of theirs.
         adapter.seed((self.seed or 0) * count % (FIRST_HELD_OUT_SEED // 2))
+
+    def _longest(self) -> int:
+        return self.task.lengths.time_limit or self.task.lengths.longest_seen
 
     def _for_masks(self, adapter: SB3VecEnv) -> VecEnv:
         if self.algo != "maskable_ppo" or adapter.has_attr(METHOD):
@@ -62,8 +69,9 @@ class SB3Learner(Learner):
         model = self.model
         model.replay_buffer.replay, (between, unit) = replay, model.train_freq
         if replay.needs_episodes and unit is TrainFrequencyUnit.STEP:
-            longest = self.task.lengths.time_limit or self.task.lengths.longest_seen
-            rounds = max(min(longest // _REPLAYED_CALLS_A_STEP, _LONGEST_ROUND) // between, 1)
+            rounds = max(
+                min(self._longest() // _REPLAYED_CALLS_A_STEP, _LONGEST_ROUND) // between, 1
+            )
             model.train_freq = TrainFreq(between * rounds, unit)
             model.gradient_steps *= rounds if model.gradient_steps > 0 else 1
 

@@ -21,8 +21,8 @@
     train_freq: 1
     target_update_interval: 1000
     exploration_fraction: 0.2
-    action_gap: 0
-    n_steps: 1
+    action_gap: 0.5
+    n_steps: 3
   sac: &off_policy
     steps: 30000
     num_envs: 4
@@ -32,6 +32,69 @@
     learning_starts: 1000
     gradient_steps: 2
   td3: {<<: *off_policy, noise: 0.1}
+
+# Gymnasium's own tasks and their subclasses. These start from RL Zoo's settings (Raffin 2020), with
+# more environments and larger batches, which are faster on a CPU.
+"gymnasium/classic_control gymnasium/box2d gymnasium/mujoco":
+  ppo: {normalise: true, anneal: true, n_steps: 128, n_epochs: 10, learning_rate: 1e-3}
+  a2c: {normalise: true, num_envs: 16, steps: 500000}
+  dqn:
+    net_arch: [128, 128]
+    learning_rate: 2e-3
+    anneal: true
+    n_steps: 4
+    target_update_interval: 600
+    exploration_final_eps: 0.03
+
+"CartPole-*":
+  ppo: {normalise: false, n_steps: 32, gae_lambda: 0.8}
+  a2c: {normalise: false}
+
+"MountainCar-*":
+  ppo: {steps: 500000, n_steps: 16, n_epochs: 4, gae_lambda: 0.98}
+  dqn: {steps: 120000, learning_rate: 3e-3, buffer_size: 30000}
+
+# Noise that is drawn anew at each step cancels out, and the car never leaves the valley.
+"MountainCarContinuous-*":
+  ppo: {use_sde: true, policy_kwargs: {log_std_init: -1}}
+  a2c: {use_sde: true, sde_sample_freq: 16, n_steps: 100, num_envs: 4, steps: 100000}
+  sac:
+    steps: 50000
+    train_freq: 32
+    gradient_steps: 12
+    learning_starts: 0
+    ent_coef: 0.1
+    tau: 0.02
+    n_steps: 5
+    use_sde: true
+    use_sde_at_warmup: true
+    policy_kwargs: {log_std_init: -3.67, use_expln: true}
+
+"Pendulum-*":
+  ppo: {steps: 200000, gae_lambda: 0.9, learning_rate: 2e-3}
+
+"gymnasium/box2d gymnasium/mujoco":
+  ppo: {steps: 1000000, n_steps: 256, learning_rate: 7e-4, policy_kwargs: {log_std_init: -0.7}}
+  a2c: {steps: 1000000}
+  dqn: {steps: 300000}
+  td3: &published
+    steps: 300000
+    net_arch: [256, 256]
+    buffer_size: 1000000
+    learning_starts: 10000
+    gradient_steps: 4
+  sac: {<<: *published, learning_rate: 3e-4}
+
+"LunarLander*":
+  ppo: {steps: 500000, gae_lambda: 0.98, ent_coef: 0.01}
+
+"CarRacing-*":
+  all: {net_arch: [256]}
+  ppo: {normalise: false, learning_rate: 1e-4, num_envs: 8}
+  a2c: {normalise: false}
+  dqn: {learning_rate: 1e-4, buffer_size: 50000}
+  sac: {buffer_size: 50000}
+  td3: {buffer_size: 50000}
 
 "CliffWalking*":
   all: {eval_max_steps: 200}
@@ -54,7 +117,8 @@
     gae_lambda: 0.9
     eval_deterministic: false
   a2c: {num_envs: 64, n_steps: 8, learning_rate: 2e-3, ent_coef: 0.01, eval_deterministic: false}
-  dqn: {num_envs: 32, batch_size: 256, target_update_interval: 250, action_gap: 0.9}
+  recurrent_ppo: {num_envs: 64, batch_size: 512}
+  dqn: &many_steps {num_envs: 32, target_update_interval: 250, action_gap: 0.9, n_steps: 8}
 
 "shapegym/*":
   all: {eval_episodes: 100, eval_points: 20}
@@ -85,9 +149,17 @@
 "*[/-]FourRooms-* *[/-]LavaCrossingS11* *[/-]MultiRoom-N6-* *[/-]ObstructedMaze-*":
   all: {steps: 1000000}
 
+"shapegym/Memory-*":
+  all:
+    steps: 300000
+    grid: {channels: [wall, goal, key, ball], width: 32}
+    net_arch: [32]
+  recurrent_ppo: {lstm: 32}
+
 "family/pitfalls":
   all: {steps: 200000}
   ppo: {num_envs: 64, n_steps: 32, batch_size: 512, learning_rate: 1e-3, ent_coef: 0.03}
+  dqn: {<<: *many_steps, n_steps: 3}
 
 "shapegym/Bicycle-*":
   ppo: {ent_coef: 0}
@@ -101,6 +173,7 @@
     gae_lambda: 0.7
     ent_coef: 0.02
     eval_deterministic: false
+  dqn: {<<: *many_steps, n_steps: 3}
 
 "family/robot Fetch*":
   all: {goal_zoom: 12, eval_points: 15}
@@ -112,8 +185,36 @@
     n_epochs: 5
     learning_rate: 1e-3
     gae_lambda: 0.9
-  sac: &hindsight {her: true, num_envs: 8, learning_starts: 2000, gradient_steps: 4, steps: 50000}
-  td3: *hindsight
+  td3: &hindsight
+    her: true
+    steps: 100000
+    num_envs: 32
+    gradient_steps: 2
+    learning_starts: 3200
+    learning_rate: 2e-3
+    tau: 0.02
+  # An entropy bonus that starts at SB3's 1 is worth more than finishing.
+  sac: {<<: *hindsight, ent_coef: 0.002}
+
+"family/locomotion":
+  all: {steps: 200000, eval_episodes: 50, eval_points: 10}
+  ppo:
+    normalise: true
+    num_envs: 32
+    n_steps: 64
+    batch_size: 256
+    n_epochs: 8
+    learning_rate: 1e-3
+    gae_lambda: 0.95
+    policy_kwargs: {log_std_init: -1}
+    ent_coef: 0
+  a2c: {normalise: true, num_envs: 32, policy_kwargs: {log_std_init: -1}}
+  td3: &walking
+    {steps: 200000, num_envs: 32, gradient_steps: 1, n_steps: 5, learning_rate: 2e-3, tau: 0.02}
+  sac: {<<: *walking, ent_coef: 0.002}
+
+"shapegym/SparseHalfCheetah-*":
+  all: {steps: 100000}
 
 "family/text":
   all: {steps: 150000}
@@ -127,7 +228,7 @@
     gae_lambda: 0.9
     eval_deterministic: false
   recurrent_ppo: {action_scoring: 0}
-  dqn: {action_scoring: 32, num_envs: 32, batch_size: 128, target_update_interval: 1000, n_steps: 3}
+  dqn: {action_scoring: 32, num_envs: 32, target_update_interval: 500, n_steps: 3}
   a2c: {action_scoring: 32, num_envs: 64, learning_rate: 5e-3, ent_coef: 0.01}
 
 # While every reward is 0, normalising amplifies the critic's error, and the policy avoids submitting.
@@ -144,12 +245,19 @@
     ent_coef: 0.01
     gae_lambda: 0.9
     eval_deterministic: false
+  a2c: {num_envs: 64, learning_rate: 2e-3, ent_coef: 0.01, eval_deterministic: false}
+  dqn: {<<: *many_steps, n_steps: 3}
 
 "shapegym/Reach-* shapegym/OpenDrawer-*":
   ppo: {steps: 200000}
 
+"shapegym/Reach-*":
+  sac: {steps: 30000}
+  td3: {steps: 30000}
+
 "shapegym/PointMaze-*":
   ppo: {steps: 800000}
+
 
 "shapegym/PickAndPlace-* shapegym/OpenDrawer-*":
   ppo: {gae_lambda: 0.8, policy_kwargs: {log_std_init: -0.7}}

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path
@@ -30,6 +30,7 @@ from shapegym.agents.run_episodes import with_part_named
 from shapegym.agents.run_inputs import files_of, save_in_run, with_files_at
 from shapegym.agents.runs import Run, RunRequest
 from shapegym.agents.sb3_learner import MODEL
+from shapegym.agents.trackers import Tracking
 from shapegym.errors import SpecError
 from shapegym.experiments import Experiment, Job, Runner
 from shapegym.experiments.formats import RUN
@@ -52,24 +53,29 @@ def train(
     out: str | PathLike[str],
     device: str = "auto",
     ray: str | None = None,
+    log: Sequence[str] = (),
     progress: Progress | None = None,
     **request: Any,
 ) -> Run:
     """Train on ``reward`` and score on the task. ``request`` is as for ``RunRequest.create``.
 
-    If ``out`` holds this very run, finished, it is returned as it is.
+    If ``out`` holds this very run, finished, it is returned as it is. ``log`` may name ``wandb``
+    and ``mlflow``.
     """
     runner = Runner(1, device, ray)
     checked = RunRequest.create(env_id, reward, device=runner.local_device, **request)
-    return runner.result(TrainingJob(checked, Path(out)), progress)
+    return runner.result(TrainingJob(checked, Path(out), log), progress)
 
 
 class TrainingJob(Job):
     """One run in its folder, from its last checkpoint if it has one. Its result is the run."""
 
-    def __init__(self, request: RunRequest, folder: Path) -> None:
+    def __init__(
+        self, request: RunRequest, folder: Path, log: Sequence[str] = (), name: str = ""
+    ) -> None:
         self.request, self.folder, self.size = request, folder, request.settings["steps"]
         self.asked = request.to_record()  # now, since a callable in it may change as it runs
+        self.tracking = Tracking.of(log, name or str(folder), folder, self.asked) if log else None
 
     def saved_result(self) -> Any:
         """What its folder holds of the finished run, or None."""
@@ -112,6 +118,7 @@ class _RemoteTraining(Job):
             job.modules(),
             job.folder / CHECKPOINT,
         )
+        self._tracking = job.tracking
         self._inputs = {path: Path(path).read_bytes() for path in files_of(job.request.spec)}
         self._checkpoint = checkpoint.read_bytes() if checkpoint.exists() else None
 
@@ -125,6 +132,7 @@ class _RemoteTraining(Job):
                 Path(copies[path]).write_bytes(content)
             request = self._request.with_spec(with_files_at(self._request.spec, copies))
             job = TrainingJob(request, folder := Path(scratch, "run"))
+            job.tracking = self._tracking
             with Experiment.open(folder, RUN, job.asked):
                 if self._checkpoint:
                     (folder / CHECKPOINT).write_bytes(self._checkpoint)
@@ -163,7 +171,7 @@ def _train_to_checkpoint(job: TrainingJob, device: str, progress: Progress) -> N
         if experiment.result:
             return
         experiment.require_unedited(runs.SPEC, MODEL, runs.SHAPER, runs.CURVES)
-        so_far = _learn(request, learner, folder, progress)
+        so_far = _learn(job, learner, progress)
         if learner.steps < request.settings["steps"]:
             save_checkpoint(folder / CHECKPOINT, learner, so_far)
             return
@@ -179,9 +187,8 @@ def _train_to_checkpoint(job: TrainingJob, device: str, progress: Progress) -> N
         (folder / CHECKPOINT).unlink(missing_ok=True)
 
 
-def _learn(
-    request: RunRequest, learner: Learner, folder: Path, progress: Progress
-) -> TrainingProgress:
+def _learn(job: TrainingJob, learner: Learner, progress: Progress) -> TrainingProgress:
+    request, folder = job.request, job.folder
     settings, so_far = request.settings, TrainingProgress()
     if (folder / CHECKPOINT).exists():
         so_far = load_checkpoint(folder / CHECKPOINT, learner)
@@ -192,7 +199,8 @@ def _learn(
             log.unlink()  # of an interrupted attempt
     left = settings["steps"] - learner.steps
     steps = min(left, settings.get("checkpoint_steps") or left)
-    hooks, started = _Scoring(learner, so_far, folder / _LOGS, progress), time.perf_counter()
+    writers = [*(job.tracking.writers() if job.tracking else ()), EventFile(folder / _LOGS)]
+    hooks, started = _Scoring(learner, so_far, Logger(None, writers), progress), time.perf_counter()
     goal = learner.steps + steps
     try:
         learner.learn(steps, hooks)
@@ -212,9 +220,11 @@ def _learn(
 class _Scoring:
     """Scores the policy between updates, at evenly spaced points."""
 
-    def __init__(self, learner: Learner, so_far: TrainingProgress, logs: Path, progress: Progress):
+    def __init__(
+        self, learner: Learner, so_far: TrainingProgress, logger: Logger, progress: Progress
+    ):
         self._learner, self._curve, self._progress = learner, so_far.curve, progress
-        self.logger = Logger(None, [EventFile(logs)])
+        self.logger = logger
         self.best_files: dict[str, bytes] = {}  # of the best policy, if it came in this stretch
 
     def progress(self, steps: int) -> None:

@@ -3,6 +3,7 @@
 from shapegym.benchmark.ablation import Ablation, TermEffect, ablate
 from shapegym.benchmark.comparison import Comparison, RewardResult, compare, load_comparison
 from shapegym.benchmark.explaining import Explanation, explain
+from shapegym.benchmark.merging import merge
 from shapegym.benchmark.reporting import report
 from shapegym.benchmark.results import Benchmark, load_benchmark
 from shapegym.benchmark.runner import bench
@@ -22,6 +23,7 @@ __all__ = [
     "explain",
     "load_benchmark",
     "load_comparison",
+    "merge",
     "report",
     "summarise",
 ]

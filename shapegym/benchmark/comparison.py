@@ -12,6 +12,7 @@ from shapegym._util.files import read_json
 from shapegym._util.outputs import EditedError, write_output
 from shapegym._util.validation import positive_int
 from shapegym.agents.runs import Run, RunRequest
+from shapegym.agents.trackers import checked_trackers
 from shapegym.agents.training import TrainingJob
 from shapegym.agents.videos import policy_video
 from shapegym.audit import warn_if_exploitable
@@ -87,18 +88,20 @@ def compare(
     ray: str | None = None,
     progress: Callable[[str, int, int], None] | None = None,
     audits: bool = True,
+    log: Sequence[str] = (),
     **request: Any,
 ) -> Comparison:
     """Train each reward on the seeds ``0 .. seeds - 1``, then draw curves and record videos.
 
     A mapping gives the rewards their names. With ``audits``, each first gets a quick audit.
-    ``request`` is as for ``RunRequest.create``. ``progress`` is told a reward's label, its steps
+    ``log`` is as for ``train``, and ``request`` as for ``RunRequest.create``.
+    ``progress`` is told a reward's label, its steps
     so far and its total. Called again on the same folder, this does only the missing runs.
     """
     if isinstance(rewards, str) or not rewards:
         raise InputError("give a list of at least one reward")
     seeds = positive_int("seeds", seeds)
-    runner = Runner(workers, device, ray)
+    runner, log = Runner(workers, device, ray), checked_trackers(log)
     task = Task.of(env_id, request.pop("env_kwargs", None), request.pop("success", None))
     specs = rewards.values() if isinstance(rewards, Mapping) else rewards
     requests = [RunRequest.create(task, reward, **request) for reward in specs]
@@ -108,7 +111,7 @@ def compare(
     with Experiment.open(folder, COMPARISON, {"seeds": seeds, "rewards": asked}) as experiment:
         for result, one in zip(results, requests, strict=True) if audits else ():
             warn_if_exploitable(task, one.spec, result.reward)
-        _train(results, requests, seeds, folder, runner, progress)
+        _train(results, requests, seeds, folder, runner, log, progress)
         if finished := {
             result.label: list(result.runs.values()) for result in results if result.runs
         }:
@@ -126,6 +129,7 @@ def _train(
     seeds: int,
     folder: Path,
     runner: Runner,
+    log: Sequence[str],
     progress: Callable[[str, int, int], None] | None,
 ) -> None:
     steps, pairs = requests[0].settings["steps"], list(zip(results, requests, strict=True))
@@ -136,7 +140,9 @@ def _train(
             own = sum(min(count, steps) for count in done[number :: len(results)])
             progress(result.label, own, steps * seeds)  # type: ignore[misc]
 
-    jobs = [TrainingJob(one, folder / result.label / f"seed{one.seed}") for result, one in plan]
+    jobs = [
+        TrainingJob(one, folder / result.label / f"seed{one.seed}", log) for result, one in plan
+    ]
     for (result, one), outcome in zip(plan, runner.results(jobs, report), strict=True):
         if isinstance(outcome, Run):
             result.runs[one.seed] = outcome

@@ -1,8 +1,10 @@
 """Run a suite: only what is missing, on this machine or on Ray."""
 
+import json
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -14,17 +16,12 @@ from shapegym._util.outputs import start_ledger, write_output
 from shapegym.agents import Run, RunRequest, TrainingJob
 from shapegym.agents.videos import policy_video
 from shapegym.audit import audit
-from shapegym.benchmark.plan import Cell, plan
-from shapegym.benchmark.results import (
-    EXTRAS,
-    RESULTS,
-    RUNS,
-    Benchmark,
-    load_benchmark,
-    store,
-    stored,
-)
+from shapegym.benchmark.listings import EXTRAS, RESULTS, RUNS, published_listing, store, stored
+from shapegym.benchmark.merging import is_same_reward, place_of, published_for, require_comparable
+from shapegym.benchmark.plan import Cell, Runs, plan
+from shapegym.benchmark.results import Benchmark, load_benchmark
 from shapegym.benchmark.suite import Suite, load_suite
+from shapegym.benchmark.tuning import trial_scores
 from shapegym.errors import SpecError
 from shapegym.experiments import Experiment, Job, Runner
 from shapegym.experiments.folder import locked
@@ -53,26 +50,47 @@ def bench(
     runner.imports = loaded.imports
     try:
         cells = plan(loaded, beside)
+        cells = _unpublished(cells, loaded.against, str(suite)) if loaded.against else cells
     except SpecError as error:
         raise places.locate(error) from None
     folder, tell = Path(out), progress or (lambda *facts: None)
+    command = f"shapegym bench {suite} --out {out}" + f" --device {device}" * (device != "auto")
     with Experiment.open(folder, BENCHMARK) as experiment:
-        command = f"shapegym bench {suite} --out {out}" + f" --device {device}" * (device != "auto")
         _write_plan(experiment, loaded, cells, command)
         if not plan_only:
-            _train(folder, cells, Path(suite).stem, tell, runner)
-            _add_extras(folder, cells, loaded, runner.workers, tell)
+            train, title = partial(_train, folder, tell, runner, loaded.log), Path(suite).stem
+            if loaded.tuning:
+                train(f"{title}, tuning", [(c, trial) for c in cells for trial in c.trials])
+                _write_plan(experiment, loaded, cells, command)
+            train(title, [(cell, cell.runs) for cell in cells if cell.runs])
+            _add_extras(folder, [c.runs for c in cells if c.runs], loaded, runner.workers, tell)
     return load_benchmark(folder)
 
 
+def _unpublished(cells: list[Cell], against: str, source: str) -> list[Cell]:
+    """The cells that the published results lack. Any that cannot be compared stops the suite."""
+    listed = [json.loads(json.dumps(cell.to_dict())) | {"from": source} for cell in cells]
+    published = published_for(listed, published_listing(against).cells, against)
+    require_comparable(published, listed)
+    taken = {place_of(cell): cell for cell in published}
+    for own in listed:
+        if place_of(own) in taken and not is_same_reward(own, taken[place_of(own)]):
+            problem = f"{against} has another reward called {own['reward']!r}; rename yours"
+            raise SpecError(problem, ("rewards",))
+    if all(place_of(own) in taken for own in listed):
+        problem = f"{against} has all these results already; see 'shapegym report {against}'"
+        raise SpecError(problem, ("rewards",))
+    return [cell for cell, own in zip(cells, listed, strict=True) if place_of(own) not in taken]
+
+
 def _write_plan(experiment: Experiment, suite: Suite, cells: list[Cell], command: str) -> None:
-    listed = [
-        {"env": c.env, "reward": c.reward, "algo": c.request.algo, "identity": c.identity}
-        | {"request": c.request.to_dict(), "runs": c.runs}
-        for c in cells
-    ]
+    """A cell whose trials have all been run gets its reported runs."""
+    for cell in cells:
+        tried = [[stored(experiment.folder, n) for n in one.names.values()] for one in cell.trials]
+        if tried and all(map(all, tried)):
+            cell.choose(trial_scores(tried))  # type: ignore[arg-type]
     about = {"command": command, "description": suite.description, "threshold": suite.threshold}
-    experiment.update(**about, cells=listed)
+    experiment.update(**about, against=suite.against, cells=[cell.to_dict() for cell in cells])
     for part in (RESULTS, RUNS, EXTRAS):
         (experiment.folder / part).mkdir(exist_ok=True)
     start_ledger(experiment.folder / EXTRAS)
@@ -85,13 +103,25 @@ def _renamed(request: RunRequest, place: Path) -> None:
             begun.update(request=request.to_record())
 
 
-def _train(folder: Path, cells: list[Cell], title: str, tell: Progress, runner: Runner) -> None:
-    every = {name: request for cell in cells for name, request in cell.requests()}
+def _train(
+    folder: Path,
+    tell: Progress,
+    runner: Runner,
+    log: Sequence[str],
+    title: str,
+    wanted: list[tuple[Cell, Runs]],
+) -> None:
+    every = {name: request for _, runs in wanted for name, request in runs.requests()}
+    labels = {
+        name: f"{title}: {cell.env}, {cell.reward}, {cell.learner}, seed {seed}"
+        for cell, runs in wanted
+        for seed, name in runs.names.items()
+    }
     missing = [name for name in every if "error" in (stored(folder, name) or {"error": ""})]
     missing.sort(key=lambda name: every[name].seed)  # so that an unfinished suite is still balanced
     for name in missing:
         _renamed(every[name], folder / RUNS / name)
-    jobs = [TrainingJob(every[name], folder / RUNS / name) for name in missing]
+    jobs = [TrainingJob(every[name], folder / RUNS / name, log, labels[name]) for name in missing]
     sizes = np.array([job.size for job in jobs], np.int64)
     ended = np.zeros(len(jobs), np.bool_)
 
@@ -106,11 +136,11 @@ def _train(folder: Path, cells: list[Cell], title: str, tell: Progress, runner: 
 
 
 def _add_extras(
-    folder: Path, cells: list[Cell], suite: Suite, workers: int, tell: Progress
+    folder: Path, cells: list[Runs], suite: Suite, workers: int, tell: Progress
 ) -> None:
     calls = []
     for cell in {cell.identity: cell for cell in cells}.values():
-        results = {name: stored(folder, name) or {} for name in cell.runs.values()}
+        results = {name: stored(folder, name) or {} for name in cell.names.values()}
         ranked = sorted((r["task_return"][-1], name) for name, r in results.items() if "steps" in r)
         path = folder / EXTRAS / f"{cell.identity}.json"
         have = read_json(path, BENCHMARK.version) if path.exists() else {}

@@ -7,7 +7,7 @@ import numpy as np
 import scipy  # loads scipy.stats, which takes a second, on first use
 
 Strata = Sequence[np.ndarray]
-RESAMPLES = 5000
+RESAMPLES, ENOUGH_SEEDS = 5000, 5
 _VALUES_AT_ONCE = 2_000_000
 
 
@@ -27,6 +27,13 @@ def iqm(values: np.ndarray) -> np.ndarray:
     3.0
     """
     return scipy.stats.trim_mean(values, 0.25, axis=-1)
+
+
+def mean_over_training(steps: np.ndarray, curves: np.ndarray) -> np.ndarray:
+    """The area under each of (runs, points) curves, divided by their length."""
+    if len(steps) == 1:
+        return curves[:, 0]
+    return np.trapezoid(curves, steps) / (steps[-1] - steps[0])
 
 
 def bootstrap(statistic: Callable[..., np.ndarray], strata: Strata) -> Estimate:

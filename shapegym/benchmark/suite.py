@@ -2,10 +2,13 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
+from shapegym.agents.trackers import checked_trackers
+from shapegym.benchmark.seeds import Seeds, distinct
+from shapegym.benchmark.tuning import Tuning
 from shapegym.errors import InputError, KeyPath, SpecError, suggest
 from shapegym.experiments.imports import Modules, run_imports
 from shapegym.reward_specs.documents import SourceMap, exists, parse_document, read_text, user_path
@@ -16,55 +19,97 @@ from shapegym.reward_specs.fields import (
     Share,
     SpecModel,
     require_version,
-    to_number,
 )
+from shapegym.reward_specs.schedules import Param
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).with_name("suites")
-_MOST_SEEDS = 100_000
+_OR_EMPTY = BeforeValidator(lambda given: {} if given is None else given)
+Options = Annotated[dict[str, Any], _OR_EMPTY]
 
 
-def _to_seeds(value: Any) -> Any:
-    if isinstance(value, list):
-        return value
-    if not (count := to_number(value)).is_integer() or not 0 < count <= _MOST_SEEDS:
-        raise SpecError(
-            f"should be a list of seeds, or a count from 1 to {_MOST_SEEDS}, not {value}"
-        )
-    return list(range(int(count)))
+def _lower(names: list[str]) -> list[str]:
+    return distinct([str(name).strip().lower() for name in names])
 
 
-def _check_seeds(seeds: list[int]) -> list[int]:
-    if max(seeds) >= 2**32:
-        raise SpecError(f"a seed lies between 0 and 2**32 - 1, not {max(seeds)}")
-    return _distinct(seeds)
+def _listed(value: Any, keys: Any) -> bool:
+    return isinstance(value, dict) and any(str(key).strip().lower() in keys for key in value)
 
 
 def _to_rewards(value: Any) -> Any:
-    """From a list of presets and files, or one of them, to a mapping from names."""
+    """From a list of presets and files, or one of them, to a mapping from names to entries."""
+    if not isinstance(value, dict):
+        listed = value if isinstance(value, list) else [value]
+        if not all(isinstance(one, str) for one in listed):
+            raise SpecError("should list presets or files, or map names to presets, files or specs")
+        names = [Path(one.replace("\\", "/")).stem for one in listed]
+        distinct(names, "; name them, as in {first: a/reward.yaml, second: b/reward.yaml}")
+        value = dict(zip(names, listed, strict=True))
+    entry_keys = RewardEntry.model_fields.keys() - {"params"}  # a spec has params too
+    return {k: v if _listed(v, entry_keys) else {"spec": v} for k, v in value.items()}
+
+
+def _to_algorithms(value: Any) -> Any:
+    """From a list of names, or one of them, to a mapping from names to entries."""
     if isinstance(value, dict):
-        return value
+        entries = ({"algo": v} if isinstance(v, str) else v or {} for v in value.values())
+        return dict(zip(_lower(list(value)), entries, strict=True))
     listed = value if isinstance(value, list) else [value]
     if not all(isinstance(one, str) for one in listed):
-        raise SpecError("should list presets or files, or map names to presets, files or specs")
-    names = [Path(one.replace("\\", "/")).stem for one in listed]
-    _distinct(names, "; name them, as in {first: a/reward.yaml, second: b/reward.yaml}")
-    return dict(zip(names, listed, strict=True))
+        raise SpecError("should list algorithms, or map their names to their settings")
+    return {name: {} for name in _lower(listed)}
 
 
-def _distinct(values: list[Any], advice: str = "") -> list[Any]:
-    seen = set()
-    for value in values:
-        if value in seen:
-            raise SpecError(f"{value!r} is there twice{advice}")
-        seen.add(value)
+def _check_values(values: list[Any]) -> list[Any]:
+    distinct(list(map(repr, values)))
     return values
 
 
-Rewards = Annotated[
-    dict[str, str | dict[str, Any]], Field(min_length=1), BeforeValidator(_to_rewards)
+_SOME_VALUES = Field(min_length=1), AfterValidator(_check_values)
+
+
+class Sweep(SpecModel):
+    """Values to try. Every combination is run and reported."""
+
+    params: dict[str, Annotated[list[Param], *_SOME_VALUES]] = Field(default_factory=dict)
+    """A list of values for each of the spec's params. A reward that lacks one ignores it."""
+    settings: dict[str, Annotated[list[Any], *_SOME_VALUES]] = Field(default_factory=dict)
+    """A list of values for each training setting."""
+
+
+class Layer(SpecModel):
+    """What a suite, an algorithm, an environment and a reward can each set. The later one wins."""
+
+    steps: PositiveCount | None = None
+    """Steps per run, such as `200k`. By default the tuned number."""
+    settings: Options = Field(default_factory=dict)
+    """Training settings."""
+    sweep: Annotated[Sweep, _OR_EMPTY] = Sweep()
+    """[Params and settings to vary](#a-sweep)."""
+
+
+class AlgorithmEntry(Layer):
+    """One learner of a suite."""
+
+    algo: str | None = None
+    """The algorithm, if the entry's name is not it."""
+
+
+class RewardEntry(Layer):
+    """One reward of a suite, with keys of its own."""
+
+    spec: str | dict[str, Any] | None = None
+    """A preset, a file or a whole spec. By default the preset of the entry's name."""
+    params: dict[str, Param] = Field(default_factory=dict)
+    """Other values for the spec's params."""
+    algorithms: Annotated[Names, AfterValidator(_lower)] | None = None
+    """The only algorithms that it runs under."""
+
+
+Rewards = Annotated[dict[str, RewardEntry], Field(min_length=1), BeforeValidator(_to_rewards)]
+Algorithms = Annotated[
+    dict[str, AlgorithmEntry], Field(min_length=1), BeforeValidator(_to_algorithms)
 ]
-Options = Annotated[dict[str, Any], BeforeValidator(lambda given: {} if given is None else given)]
 
 
 def short_name(env: str) -> str:
@@ -72,19 +117,17 @@ def short_name(env: str) -> str:
     return env.replace(":", "/").split("/")[-1]
 
 
-class Environment(SpecModel):
+class Environment(Layer):
     """One task of a suite."""
 
     id: str
     """Any Gymnasium id, or `path/to/file.py:Name` for a class, function or id in a file."""
     name: str | None = None
     """What reports call it. By default the id, less its namespace."""
-    steps: PositiveCount | None = None
-    """Steps per run, such as `200k`. By default the suite's, or else the tuned number."""
     rewards: Rewards | None = None
     """In place of the suite's."""
-    settings: Options = Field(default_factory=dict)
-    """Training settings, on top of the suite's."""
+    algorithms: Algorithms | None = None
+    """In place of the suite's. An entry adds to the suite's entry of the same name."""
     env_args: Options = Field(default_factory=dict)
     """The environment's arguments."""
     success: str | None = None
@@ -96,33 +139,36 @@ class Environment(SpecModel):
         return self.name or short_name(self.id)
 
 
-class Suite(SpecModel):
+class Suite(Layer):
     """What to train. Files and modules are looked for beside the suite's own file."""
 
     version: Count = FORMAT_VERSION
     """The version of the suite format."""
     description: str | None = None
     """What the suite is for."""
-    environments: Annotated[list[Environment], Field(min_length=1)]
+    against: str | None = None
+    """A shipped suite with [published results](benchmark.md#against-the-published-results), whose
+    environments, algorithms, seeds and tuning this one takes."""
+    environments: list[Environment] = Field(default_factory=list)
     """Each is an id, or a mapping with the keys below."""
-    rewards: Rewards = Field(default={"sparse": "sparse"})
-    """A list of presets and spec files, or a mapping from names to those or to whole specs."""
+    rewards: Rewards = Field(default=["sparse"], validate_default=True)
+    """A list of presets and spec files, or a mapping from names to those, to whole specs or to
+    entries with the keys below."""
     optional_rewards: Names = Field(default_factory=list)
     """Presets that run where an environment has them."""
-    algorithms: Annotated[Names, Field(min_length=1)] = Field(default_factory=lambda: ["ppo"])
-    """Among `ppo`, `a2c`, `dqn`, `sac`, `td3` and `tabular`, or a learner of your own."""
-    seeds: Annotated[
-        list[Count], Field(min_length=1), BeforeValidator(_to_seeds), AfterValidator(_check_seeds)
-    ] = Field(default_factory=lambda: list(range(5)))
+    algorithms: Algorithms = Field(default=["ppo"], validate_default=True)
+    """A list of [algorithms](training.md#algorithms), or a mapping from names to entries with the
+    keys below."""
+    seeds: Seeds = Field(default_factory=lambda: list(range(5)))
     """How many, from 0, or a list."""
-    steps: PositiveCount | None = None
-    """Steps per run."""
-    settings: Options = Field(default_factory=dict)
-    """Training settings for every run."""
+    tuning: Tuning | None = None
+    """[The search](#tuning) that every reward gets, or only its number of trials."""
     threshold: Share = 0.8
     """The success rate that "steps to threshold" means."""
     imports: Modules = Field(default_factory=list)
     """Python modules that register your environments and term kinds. Importing runs them."""
+    log: Annotated[Names, AfterValidator(checked_trackers)] = Field(default_factory=list)
+    """Where else each run [is logged](training.md#logging): `wandb` or `mlflow`."""
     audits: bool = True
     """Whether to audit each reward for the report."""
     clips: bool = True
@@ -144,19 +190,64 @@ class Suite(SpecModel):
     @field_validator("environments")
     @classmethod
     def _check_labels(cls, environments: list[Environment]) -> list[Environment]:
-        _distinct([one.label for one in environments], "; give each its own 'name'")
+        distinct([one.label for one in environments], "; give each its own 'name'")
         return environments
 
-    @field_validator("algorithms")
+    @field_validator("tuning", mode="before")
     @classmethod
-    def _check_algorithms(cls, names: list[str]) -> list[str]:
-        return _distinct([name.strip().lower() for name in names])
+    def _take_trials(cls, given: Any) -> Any:
+        return {"trials": given} if isinstance(given, int | float | str) else given
+
+    @model_validator(mode="after")
+    def _check_whole(self) -> Self:
+        if not (self.environments or self.against):
+            raise SpecError("missing the key 'environments'")
+        _require_own_seeds(self)
+        return self
+
+
+def _require_own_seeds(suite: Suite) -> None:
+    if suite.tuning and (shared := sorted({*suite.seeds} & {*suite.tuning.seeds})):
+        raise SpecError(
+            f"seed {shared[0]} is used for tuning, so it cannot be reported", ("seeds",)
+        )
 
 
 def _is_argument(path: KeyPath) -> bool:
+    """Whether it lies under a layer's ``settings`` or ``env_args``, and not inside a spec."""
     keys = [str(key).strip().lower() for key in path]
-    keys = keys[2:] if keys[:1] == ["environments"] else keys
+    while keys[:1] in (["environments"], ["algorithms"], ["rewards"], ["sweep"], ["tuning"]):
+        keys = keys[1:] if keys[0] in ("sweep", "tuning") else keys[2:]
     return len(keys) > 1 and keys[0] in ("settings", "env_args")
+
+
+def _with_changes(base: Any, own: Layer, *but_for: str) -> Any:
+    changes = {key: getattr(own, key) for key in own.model_fields_set - {*but_for}}
+    return base.model_copy(update=changes | {"settings": base.settings | own.settings})
+
+
+def _on_top_of(base: Suite, own: Suite) -> Suite:
+    """``base`` with this suite's rewards, cut down to the tasks and algorithms that it names."""
+    known = {name: env for env in base.environments for name in (env.id, env.label)}
+    for number, env in enumerate(own.environments):
+        if env.id not in known:
+            problem = f"{own.against} has no task {env.id!r}. {suggest(env.id, known)}"
+            raise SpecError(problem, ("environments", number))
+    asked = own.algorithms if "algorithms" in own.model_fields_set else None
+    environments = []
+    for env in own.environments or base.environments:
+        offered = known[env.id].algorithms or base.algorithms
+        wanted = (env.algorithms if own.environments else None) or asked or offered
+        for name in (name for name in wanted if name not in offered):
+            problem = f"{own.against} has no algorithm {name!r}. {suggest(name, offered)}"
+            raise SpecError(problem, ("algorithms",))
+        entries = {name: _with_changes(offered[name], entry) for name, entry in wanted.items()}
+        env = _with_changes(known[env.id], env, "id", "name")
+        environments.append(env.model_copy(update={"algorithms": entries}))
+    kept = {key: getattr(own, key) for key in ("description", "rewards", "optional_rewards")}
+    suite = _with_changes(base, own, "algorithms")
+    _require_own_seeds(suite)
+    return suite.model_copy(update=kept | {"environments": environments})
 
 
 def load_suite(source: str | PathLike[str]) -> tuple[Suite, Path, SourceMap]:
@@ -171,8 +262,17 @@ def load_suite(source: str | PathLike[str]) -> tuple[Suite, Path, SourceMap]:
     try:
         if not isinstance(data, dict):
             raise SpecError("a suite is a mapping with keys such as 'environments' and 'rewards'")
-        suite = Suite(**data)
+        if (suite := Suite(**data)).against:
+            if (name := suite.against.strip().lower()) not in (names := published_names()):
+                problem = f"no results are published for {name!r}. {suggest(name, names)}"
+                raise SpecError(problem, ("against",))
+            suite = _on_top_of(load_suite(name)[0], suite.model_copy(update={"against": name}))
         run_imports(suite.imports, path.parent)
     except SpecError as error:
         raise places.locate(error) from None
     return suite, path.parent, places
+
+
+def published_names() -> list[str]:
+    """The shipped suites whose results lie beside them."""
+    return sorted(path.stem for path in SHIPPED.glob("*.json"))

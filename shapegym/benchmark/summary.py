@@ -1,18 +1,26 @@
 """What a benchmark shows: each cell's figures, and the ranking."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 
+from shapegym._util.validation import one_of
 from shapegym.agents.divergence import in_several_runs
 from shapegym.benchmark import statistics
+from shapegym.benchmark.agreement import Agreement, agreement
 from shapegym.benchmark.results import Benchmark, CellResults
-from shapegym.benchmark.statistics import Estimate
+from shapegym.benchmark.statistics import ENOUGH_SEEDS, Estimate
 from shapegym.envs.catalog import TASKS
+from shapegym.errors import InputError, suggest
 
-ENOUGH_SEEDS = 5
 BASELINE = "sparse"
+GROUPS: dict[str, Callable[[CellResults], str]] = {
+    "algorithm": lambda cell: cell.learner,
+    "environment": lambda cell: cell.env,
+    "family": lambda cell: TASKS[cell.env_id].family if cell.env_id in TASKS else "other",
+}
 
 
 @dataclass
@@ -33,10 +41,7 @@ class CellSummary:
     @property
     def area(self) -> np.ndarray:
         """Each run's mean score over training."""
-        steps = self.results.steps
-        if len(steps) == 1:
-            return self.final
-        return np.trapezoid(self.scores, steps) / (steps[-1] - steps[0])
+        return statistics.mean_over_training(self.results.steps, self.scores)
 
 
 @dataclass
@@ -60,17 +65,29 @@ class Summary:
     others: list[MethodSummary]
     verdict: str
     warnings: list[str]
+    baseline: str = BASELINE
+    groups: dict[str, "Summary"] = field(default_factory=dict)  # each with its own ranking
+    agreements: list[Agreement] = field(
+        default_factory=list
+    )  # of the first learner with each other
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data."""
         cells = [
             {"env": c.results.env, "reward": c.results.reward, "algo": c.results.algo}
+            | {"learner": c.results.learner, "chosen": c.results.chosen}
             | {"seeds": c.results.seeds, "final": c.final.tolist(), "area": c.area.tolist()}
             | {"median_steps_to_threshold": c.median_time, "hacking": c.hacking.tolist()}
             for c in self.cells
         ]
+        about: dict[str, Any] = {"warnings": self.warnings, "baseline": self.baseline}
+        about |= {"groups": {name: group._ranked() for name, group in self.groups.items()}}
+        about |= {"agreements": list(map(asdict, self.agreements))}
+        return {**self._ranked(), **about, "cells": cells}
+
+    def _ranked(self) -> dict[str, Any]:
         methods = {name: list(map(asdict, getattr(self, name))) for name in ("ranking", "others")}
-        return {"verdict": self.verdict, "warnings": self.warnings, **methods, "cells": cells}
+        return {"verdict": self.verdict, **methods}
 
 
 def _cells(benchmark: Benchmark) -> list[CellSummary]:
@@ -108,35 +125,72 @@ def _improvement(own: dict[str, CellSummary], other: dict[str, CellSummary]) -> 
     )
 
 
-def summarise(benchmark: Benchmark) -> Summary:
-    """Ranks by the interquartile mean of the score over training, which rewards learning sooner."""
-    cells, methods = _cells(benchmark), dict[str, dict[str, CellSummary]]()
+def summarise(
+    benchmark: Benchmark, baseline: str | None = None, group: str | None = None
+) -> Summary:
+    """Ranks by the interquartile mean of the score over training, which rewards learning sooner.
+
+    ``baseline`` is the reward that the others are compared with, by default ``sparse``. With
+    ``group``, each ``algorithm``, ``environment`` or ``family`` also gets a ranking of its own.
+    """
+    cells, rewards = _cells(benchmark), [cell.reward for cell in benchmark.cells]
+    wanted = baseline or BASELINE
+    named = [one for one in rewards if one == wanted] + [
+        r for r in rewards if r.lower() == wanted.lower()
+    ]
+    if baseline and not named:
+        raise InputError(f"no reward is called {baseline!r}. {suggest(baseline, rewards)}")
+    summary = _ranked(cells, benchmark.cells, [*named, wanted][0])
+    summary.warnings, summary.agreements = _warnings(benchmark, cells), _agreements(cells)
+    if group is not None:
+        key = GROUPS[one_of("group", group, GROUPS)]
+        for name in dict.fromkeys(key(cell.results) for cell in cells):
+            own = [cell for cell in cells if key(cell.results) == name]
+            planned = [cell for cell in benchmark.cells if key(cell) == name]
+            summary.groups[name] = _ranked(own, planned, summary.baseline, group == "algorithm")
+    return summary
+
+
+def _ranked(
+    cells: list[CellSummary], planned: list[CellResults], baseline: str, by_reward: bool = False
+) -> Summary:
+    methods = dict[str, dict[str, CellSummary]]()
     for cell in cells:
-        methods.setdefault(cell.results.method, {})[cell.results.env] = cell
+        name = cell.results.reward if by_reward else cell.results.method
+        methods.setdefault(name, {})[cell.results.env] = cell
     rows = []
     for name, own in methods.items():
-        some = next(iter(own.values())).results
-        wanted = BASELINE + name.removeprefix(some.reward)
-        baseline = methods.get(wanted) or {k.lower(): v for k, v in methods.items()}.get(wanted, {})
+        learner = name.removeprefix(next(iter(own.values())).results.reward)
         rows.append(
             MethodSummary(
                 name,
                 len(own),
                 statistics.pooled_iqm([cell.final for cell in own.values()]),
                 statistics.pooled_iqm([cell.area for cell in own.values()]),
-                _improvement(own, baseline),
+                _improvement(own, methods.get(baseline + learner, {})),
                 float(np.mean([cell.hacking.mean() for cell in own.values()])),
             )
         )
     rows.sort(key=lambda row: -row.area.value)
-    tasks = len({cell.env for cell in benchmark.cells})
+    tasks = len({cell.env for cell in planned})
     ranking, others = ([r for r in rows if (r.tasks == tasks) == whole] for whole in (True, False))
     fewest = min(
         (len(c.results.seeds) for r in ranking for c in methods[r.method].values()), default=0
     )
-    return Summary(
-        cells, ranking, others, _verdict(ranking, methods, fewest), _warnings(benchmark, cells)
-    )
+    return Summary(cells, ranking, others, _verdict(ranking, methods, fewest), [], baseline)
+
+
+def _agreements(cells: list[CellSummary]) -> list[Agreement]:
+    """Each learner beside the first that shares a task with it."""
+    areas: dict[str, dict[str, dict[str, np.ndarray]]] = {}
+    for cell in cells:
+        by_reward = areas.setdefault(cell.results.learner, {})
+        by_reward.setdefault(cell.results.reward, {})[cell.results.env] = cell.area
+    found, names = [], list(areas)
+    for number, name in enumerate(names):
+        pairs = (agreement((one, name), areas[one], areas[name]) for one in names[:number])
+        found += [first] if (first := next(filter(None, pairs), None)) else []
+    return found
 
 
 def _verdict(ranking: list[MethodSummary], methods: Any, fewest: int) -> str:
@@ -159,6 +213,9 @@ def _warnings(benchmark: Benchmark, cells: list[CellSummary]) -> list[str]:
             len(cell.results.seeds) < ENOUGH_SEEDS for cell in cells
         ),
         "runs failed, and are left out": sum(len(cell.errors) for cell in benchmark.cells),
+        "tuning trials failed, so some rewards had a smaller search": sum(
+            cell.trial_scores.count(None) for cell in benchmark.cells
+        ),
         "runs have not been done yet": sum(cell.missing for cell in benchmark.cells),
     }
     exploited = [

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from shapegym.cli.options import EnvArgs, Json, Params, task, with_params
+from shapegym.cli.options import EnvArgs, Imports, Json, Params, run_imports, task, with_params
 from shapegym.cli.output import keeping_stdout_clean, print_json, print_table
 
 
@@ -13,12 +13,14 @@ def check(
     env: Annotated[str | None, typer.Option(help="Also try it on this environment.")] = None,
     param: Params = None,
     env_arg: EnvArgs = None,
+    imports: Imports = None,
     as_json: Json = False,
 ) -> None:
     """Validate and explain a spec."""
     from shapegym.rollouts.inspection import TRIAL_STEPS, check_spec
 
     with keeping_stdout_clean():
+        run_imports(imports)
         named = None if env is None else task(env, env_arg)
         loaded, facts = check_spec(with_params(named, [spec], param)[0], named)
     if as_json:

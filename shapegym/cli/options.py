@@ -29,7 +29,9 @@ Out = Annotated[
 Steps = Annotated[
     str | None, typer.Option(metavar="N", help="Steps per run, such as 200k. [default: tuned]")
 ]
-Algo = Annotated[str, typer.Option(help="ppo, a2c, dqn, sac, td3 or tabular.")]
+Algo = Annotated[
+    str, typer.Option(help="ppo, a2c, recurrent_ppo, maskable_ppo, dqn, sac, td3, tqc or tabular.")
+]
 Device = Annotated[str, typer.Option(help="auto, cpu or cuda.")]
 Settings = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a training setting.")
@@ -64,6 +66,15 @@ MaxCalls = Annotated[int | None, typer.Option(help="The most calls to the model.
 MaxTokens = Annotated[int | None, typer.Option(help="The most tokens, read and written.")]
 Timeout = Annotated[float | None, typer.Option(help="Seconds that one call may take.")]
 Ray = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Train on this Ray cluster.")]
+Log = Annotated[
+    list[str] | None, typer.Option(metavar="SERVICE", help="Also log to wandb or mlflow.")
+]
+Imports = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--import", metavar="MODULE", help="A module or .py file that registers your term kinds."
+    ),
+]
 Workers = Annotated[int | None, typer.Option(help="Runs at once. [default: one per core]")]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same result on CPU.")]
 DatasetPath = Annotated[Path, typer.Argument(help="The folder of a Minari dataset.")]
@@ -95,6 +106,19 @@ def key_values(pairs: Sequence[str] | None) -> dict[str, Any]:
             raise InputError(f"{key} is given twice")
         values[key] = parse_document(text, key, is_argument=lambda path: True)[0]
     return values
+
+
+def run_imports(modules: Sequence[str] | None) -> None:
+    """Import each module, or each ``.py`` file from its own folder."""
+    from shapegym.experiments import imports
+
+    for name in modules or ():
+        if not name.endswith(".py"):
+            imports.run_imports([name], Path())
+        elif (path := Path(name).expanduser()).is_file():
+            imports.run_imports([path.stem], path.parent)
+        else:
+            raise InputError(f"cannot import {name}: there is no such file")
 
 
 def task(

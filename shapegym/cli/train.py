@@ -16,6 +16,7 @@ def train(
     algo: options.Algo = "ppo",
     device: options.Device = "auto",
     ray: options.Ray = None,
+    log: options.Log = None,
     settings: options.Settings = None,
     param: options.Params = None,
     env_arg: options.EnvArgs = None,
@@ -42,7 +43,8 @@ def train(
         warn_if_exploitable(request.task, request.spec, reward)
         total, folder = request.settings["steps"], out or options.new_folder(env)
         name = f"{reward} on {env}, seed {seed}"
-        run = runner.result(TrainingJob(request, folder), lambda done: update(name, done, total))
+        job = TrainingJob(request, folder, log or ())
+        run = runner.result(job, lambda done: update(name, done, total))
     final, steps_to_90 = run.final, run.steps_to(0.9)
     if as_json:
         asked = {"env": env, "reward": reward, "seed": seed, "steps": max(run.curve)}

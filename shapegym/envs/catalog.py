@@ -70,6 +70,11 @@ _ROBOT = {
     "arm:OpenDrawer": "Pull a drawer out by its knob.",
     "maze:PointMaze": "Roll a ball through a maze to a point.",
 }
+_LOCOMOTION = {
+    "bodies:SparseHopper": "Hop to a target without falling.",
+    "bodies:SparseHalfCheetah": "Run to a target.",
+    "bodies:SparseAnt": "Walk on four legs to a target.",
+}
 _TEXT = {
     "quest:Quest": "Gather a recipe's ingredients from rooms and locked containers, and cook.",
     "twenty_questions:TwentyQuestions": "Find a hidden item with a few yes-or-no questions.",
@@ -82,7 +87,8 @@ _MULTIAGENT = {
     "foraging:Foraging": "Collect all the food, some of which takes both agents.",
     "commons:Commons": "Harvest shared orchards without destroying them.",
 }
-_FAMILIES = {"pitfalls": _PITFALLS, "text": _TEXT, "robot": _ROBOT, "multiagent": _MULTIAGENT}
+_FAMILIES = {"pitfalls": _PITFALLS, "text": _TEXT, "robot": _ROBOT}
+_FAMILIES |= {"locomotion": _LOCOMOTION, "multiagent": _MULTIAGENT}
 _ALL += [
     CatalogEntry(
         f"{NAMESPACE}{core.split(':')[1]}-v0", family, goal, f"shapegym.envs.{family}.{core}"

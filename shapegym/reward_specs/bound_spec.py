@@ -87,7 +87,7 @@ class BoundSpec:
         return {one.params["path"] for one in leaves if one.op in ("obs", "info", "signal")}
 
     def may_read_anything(self) -> bool:
-        """Whether it may read more than :meth:`input_paths`: text, or whatever Python code takes."""
+        """Whether it may read more than :meth:`input_paths`: text, or what Python code takes."""
         nested = (one for term in self.spec.terms.values() for one in term.walk())
         return bool(self.uses & {"callable", "text"}) or not all(one.is_shipped() for one in nested)
 

@@ -29,7 +29,8 @@ class RewardReplay(ShapeReward):
         super().__init__(env, spec, **options)
         self._changing = self.engine.changing_terms()
         self._replayer = self.engine.restricted_to(self._changing)
-        self.needs_episodes = any(self.engine.history[n].state != "none" for n in self._changing)
+        history = (self.engine.history[name] for name in self._changing)
+        self.needs_episodes = any(one.state != "none" or "callable" in one.reads for one in history)
         self._reads_anything = self.engine.bound.may_read_anything()
         self._paths = self.engine.bound.input_paths()
         self._team = len(self.engine.interface.agents) or 1
@@ -44,7 +45,7 @@ class RewardReplay(ShapeReward):
 
     def _is_read(self, path: KeyPath) -> bool:
         is_named = any(path[: len(read)] == read[: len(path)] for read in self._paths)
-        return is_named or self._reads_anything
+        return path[0] == "obs" or is_named or self._reads_anything
 
     def _next_places(self) -> Rows:
         return self.count % self._places + self._every
@@ -69,8 +70,9 @@ class RewardReplay(ShapeReward):
         if final is not None:
             ended, space = np.flatnonzero(final), self.env.single_observation_space
             last = [info["final_obs"][index if final[index] else ended[0]] for index in self._every]
-            last = concatenate(space, last, create_empty_array(space, self._size))  # type: ignore[assignment]
-            self._after.put(places[ended], _state(last, info.get("final_info", {})), ended)
+            empty: Any = create_empty_array(space, self._size)
+            state = _state(concatenate(space, last, empty), info.get("final_info", {}))
+            self._after.put(places[ended], state, ended)
         terminated = table[-1] != 0 if self.engine.terminates else terminated
         outcome = {"action": action, "task_reward": task_reward}
         outcome |= {"terminated": terminated, "truncated": truncated}
@@ -97,7 +99,7 @@ class RewardReplay(ShapeReward):
         return rewards[asked * self._team + steps % self._team]
 
     def some_episodes(self, rng: np.random.Generator) -> tuple[Rows, Array]:
-        """The steps of a random sample of the episodes that are kept from their start, and rewards."""
+        """The steps and rewards of a random sample of the episodes whose start is still kept."""
         steps = np.arange(max(self.count - self._kept, 0), self.count).reshape(-1, self._size)
         begins = self._begins[steps % self._places].reshape(len(steps), -1, self._team).all(2)
         games, times = np.nonzero(begins.T)

@@ -13,10 +13,14 @@ from shapegym.reward_specs.reading import label
 _MOST_BYTES = 4 * 2**30
 
 
+def _is_text(values: np.ndarray) -> bool:
+    return all(value is None or isinstance(value, str) for value in values.flat)
+
+
 class StateStore:
     """Holds a column for each leaf of a nested mapping. Keys may come and go between steps.
 
-    A leaf of one number for each environment is always kept, and a larger one if it is ``wanted``.
+    A leaf of one number or text for each environment is always kept, and any other if ``wanted``.
     Where a key was absent it reads as zero, so Gymnasium's mask for it reads as false.
     """
 
@@ -32,7 +36,7 @@ class StateStore:
             self._columns[path][places] = 0
         for path, leaf in leaves.items():
             values = leaf[rows] if leaf.ndim else np.full(len(rows), leaf)
-            if values.dtype == object:  # an environment may go on to change it
+            if values.dtype == object and not _is_text(values):  # an environment may go on to change it
                 values = deepcopy(values)
             self._column_for(path, values)[places] = values
 
@@ -46,7 +50,8 @@ class StateStore:
                 yield from self._leaves(item, (*path, key))
             return
         leaf = np.asarray(value, object if is_text else None)
-        if (leaf.ndim < 2 and leaf.dtype != object) or self._wanted(path):
+        is_small = leaf.ndim < 2 and (leaf.dtype != object or _is_text(leaf))
+        if is_small or self._wanted(path):
             yield path, leaf
 
     def _column_for(self, path: KeyPath, values: np.ndarray) -> np.ndarray:

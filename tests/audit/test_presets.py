@@ -13,7 +13,7 @@ SMALL = {"levels": 1, "max_states": 20_000, "repair": False, "seconds": 60}
 
 
 LONG_SEARCHES = ("PointMaze", "Push", "PickAndPlace", "OpenDrawer", "DoorKey-16", "Commons")
-LONG_SEARCHES += ("ObstructedMaze", "KeyCorridorS3R3", "Bicycle")
+LONG_SEARCHES += ("ObstructedMaze", "KeyCorridorS3R3", "Bicycle", "Sparse")
 
 
 @pytest.mark.parametrize("env_id", slow_if(TASKS, *LONG_SEARCHES))

@@ -27,7 +27,7 @@ CURIOUS = one_term(0.99, kind="rnd", batch_size=50, weight={"start": 1, "end": 0
 
 
 def identities(path):
-    return [name for cell in plan(*load_suite(path)[:2]) for name in cell.runs.values()]
+    return [name for cell in plan(*load_suite(path)[:2]) for name in cell.runs.names.values()]
 
 
 def test_identity_follows_content_and_not_names(tmp_path):

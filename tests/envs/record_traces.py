@@ -10,6 +10,7 @@ from shapegym.envs.catalog import TASKS
 from shapegym.reward_specs import preset_names
 
 PATH = Path(__file__).parents[1] / "samples/traces.json"
+SIMULATED = ("robot", "locomotion")
 
 
 def trace(env_id, preset, actions):
@@ -22,7 +23,7 @@ def solver_actions(env_id):
     env, actions, ended = gym.make(env_id), [], False
     env.reset(seed=0)
     # Contacts magnify rounding differences between machines, so robots stop before them.
-    while not ended and (TASKS[env_id].family != "robot" or len(actions) < 4):
+    while not ended and (TASKS[env_id].family not in SIMULATED or len(actions) < 4):
         actions.append(np.asarray(env.unwrapped.solver_action()).tolist())
         ended = any(env.step(actions[-1])[2:4])
     return actions

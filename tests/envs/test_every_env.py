@@ -11,7 +11,7 @@ from gymnasium.utils.env_checker import check_env
 from shapegym import held_out_seeds
 from shapegym.envs.catalog import TASKS
 from shapegym.reward_specs import preset_names
-from tests.envs.record_traces import trace
+from tests.envs.record_traces import SIMULATED, trace
 from tests.helpers import CAN_DRAW_MUJOCO, discounted, episode
 
 pytestmark = pytest.mark.parametrize("env_id", TASKS)
@@ -24,7 +24,7 @@ def presets_of(env_id):
 
 
 def test_passes_check_env(env_id):
-    if TASKS[env_id].family == "robot" and not CAN_DRAW_MUJOCO:
+    if TASKS[env_id].family in SIMULATED and not CAN_DRAW_MUJOCO:
         return check_env(gym.make(env_id).unwrapped, skip_render_check=True)
     env = gym.make(env_id, render_mode="rgb_array").unwrapped
     env.metadata["render_fps"] = 1000
@@ -84,15 +84,16 @@ def test_held_out_levels_are_not_trained_on(env_id):
 def test_random_play_seldom_succeeds(env_id):
     if TASKS[env_id].family in ("grid", "pitfalls"):
         pytest.skip("these follow published rules")
-    envs = gym.make_vec(env_id, 300, num_levels=None)
+    count = 20 if TASKS[env_id].family == "locomotion" else 300
+    envs = gym.make_vec(env_id, count, num_levels=None)
     envs.action_space.seed(0)
     envs.reset(seed=0)
-    running, successes = np.ones(300, bool), 0
+    running, successes = np.ones(count, bool), 0
     while running.any():
         *_, terminated, truncated, info = envs.step(envs.action_space.sample())
         successes += (running & info["is_success"]).sum()
         running &= ~(terminated | truncated)
-    assert successes < 30
+    assert successes < count / 10
 
 
 def test_has_the_standard_presets(env_id):
@@ -131,5 +132,5 @@ def test_recorded_traces_pin_this_version(env_id):
     """A change here needs a new version in the id."""
     for preset, recorded in TRACES[env_id]["rewards"].items():
         assert trace(env_id, preset, TRACES[env_id]["actions"]) == pytest.approx(
-            recorded, abs=2e-3 if TASKS[env_id].family == "robot" else 1e-6
+            recorded, abs=2e-3 if TASKS[env_id].family in SIMULATED else 1e-6
         )

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*is out of date")
 gym.register_envs(minigrid)
 
 
-@pytest.mark.parametrize("name", GRID_TASKS)
+@pytest.mark.parametrize("name", [k for k, task in GRID_TASKS.items() if not task.generator])
 def test_matches_the_real_minigrid_at_every_step(name):
     ours = gym.make(f"shapegym/{name}", time_discounted=True)
     real = AddSignals(gym.make(f"MiniGrid-{name}"))
@@ -171,3 +171,26 @@ def test_bad_actions_are_refused(action):
 def test_bad_settings_are_refused(settings, message):
     with pytest.raises(InputError, match=message):
         gym.make_vec(DOOR_KEY, 2, **settings)
+
+
+def test_no_view_from_the_memory_task_s_junction_tells_which_arm_wins():
+    """Every state that can be reached is listed, so nothing can carry the cue there."""
+    core, views = gym.make_vec("shapegym/Memory-v0", 7).unwrapped.core, {}
+    for seed in range(30):
+        level = core.generate(np.random.default_rng(seed))
+        queue, seen = [level], {level.tobytes()}
+        for state in queue:
+            core.load(np.arange(7), state)
+            view = core.observe()[0]
+            _, ends, _, wins = core.advance(np.arange(7), np.ones(7, bool))
+            if ends.any():
+                key = view["image"][0].tobytes(), view["direction"][0]
+                views.setdefault(key, set()).add(bool(wins.any()))
+                assert core.captions()[2] == f"reached the {'' if wins.any() else 'wrong '}goal"
+            new = {
+                one.tobytes(): one for one in core.snapshot()[~ends] if one.tobytes() not in seen
+            }
+            queue += new.values()
+            seen |= new.keys()
+        assert all((state[:-3] == level[:-3]).all() for state in queue)
+    assert views and all(outcomes == {False, True} for outcomes in views.values())

@@ -20,6 +20,7 @@ _PHRASES = {
     kernel.CLOSED: "closed {}",
     kernel.UNLOCKED: "unlocked {}",
     kernel.RATTLED: "found {} locked",
+    kernel.MISSED: "reached the wrong goal",
 }
 
 

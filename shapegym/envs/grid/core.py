@@ -7,7 +7,7 @@ import gymnasium as gym
 import minigrid  # noqa: F401  (registers the ids whose generators we use)
 import numpy as np
 from gymnasium import spaces
-from gymnasium.envs.registration import load_env_creator
+from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from shapegym._util.compiling import for_types_of
 from shapegym._util.masks import Mask
@@ -33,7 +33,8 @@ _PREPARED = (
 
 @cache
 def _generator(name: str) -> Any:
-    spec: Any = gym.registry[f"MiniGrid-{name}"]
+    own = GRID_TASKS[name].generator
+    spec: Any = EnvSpec(name, own) if own else gym.registry[f"MiniGrid-{name}"]
     env: Any = load_env_creator(spec.entry_point)(**spec.kwargs)
     env.gen_obs = dict  # reset() would spend half its time on a view that nobody reads
     return env

@@ -28,6 +28,8 @@ def find_marks(env: Any) -> Marks:
 
 
 def _goals(env: Any, things: list[Any]) -> list[Any]:
+    if hasattr(env, "true_goal"):
+        return [env.true_goal]
     if squares := [thing for thing in things if thing.type == "goal"]:
         return squares
     instruction = getattr(env, "instrs", None)  # BabyAI

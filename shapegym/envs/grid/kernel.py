@@ -6,7 +6,8 @@ direction and the object it carries. The bits of a cell are
     0-3 type   4-6 colour   7-8 door state   9-11 colour + 1 of a key inside   12-14 marks
 
 with MiniGrid's own codes. Marks pick out the goal, the locked door before it and that door's key.
-They travel with the object and never reach the observation.
+They travel with the object and never reach the observation. A goal square without the mark ends the
+episode as a failure.
 
 Numba's cache follows this file alone, so the loops and their constants stay together.
 """
@@ -26,7 +27,7 @@ GOAL_MARK, DOOR_MARK, KEY_MARK = 1 << 12, 1 << 13, 1 << 14
 POSITION, DIRECTION, CARRIED = -3, -2, -1
 # What a step did. An event is one of these, times 128, plus the type and colour of the cell ahead.
 BEGAN, IDLED, TURNED_LEFT, TURNED_RIGHT, MOVED, BUMPED = range(6)
-TOOK, DROPPED, OPENED, CLOSED, UNLOCKED, RATTLED = range(6, 12)
+TOOK, DROPPED, OPENED, CLOSED, UNLOCKED, RATTLED, MISSED = range(6, 13)
 OBJECT_COST = 8  # extra actions counted for a loose object in the way; more than walking round
 VIEW = 7
 DX, DY = (1, 0, -1, 0), (0, 1, 0, -1)
@@ -254,7 +255,8 @@ def advance(
         event = _EVENTS[action] + moves * (MOVED - BUMPED)
         if _ACTS_ON[action] >> kind & 1:
             if action == FORWARD:
-                won, flags[0, row] = kind == GOAL, kind == LAVA
+                won, flags[0, row] = kind == GOAL and cell & GOAL_MARK != 0, True
+                event = MISSED if kind == GOAL and not won else event
             elif action == PICK_UP and carried == EMPTY:
                 after, states[row, CARRIED], event = np.int64(EMPTY), cell, TOOK
                 won = cell & GOAL_MARK != 0

@@ -1,4 +1,4 @@
-"""The grid tasks, named as in MiniGrid."""
+"""The grid tasks. Those that MiniGrid has keep its names."""
 
 from dataclasses import dataclass, replace
 
@@ -12,6 +12,7 @@ class GridTask:
     features: tuple[str, ...] = ()
     scale: int = 10
     few_levels: bool = False
+    generator: str | None = None  # of its levels, if MiniGrid has no task of this name
 
     @property
     def preset_folders(self) -> tuple[str, ...]:
@@ -64,5 +65,10 @@ GRID_TASKS = {
         "Take the right key from its box, unlock its door, pick up the blue ball.",
         ("maze", "door_key"),
         (*_KEY, "box"),
+    ),
+    "Memory-v0": GridTask(
+        "Remember the cue to the end of a corridor: turn left after a key, right after a ball.",
+        few_levels=True,
+        generator="shapegym.envs.grid.t_maze:TMaze",
     ),
 }

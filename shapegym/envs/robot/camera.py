@@ -9,6 +9,7 @@ import mujoco
 import numpy as np
 
 from shapegym._util.rendering import OPENGL_ADVICE, mujoco_backend
+from shapegym.envs.robot.physics import compiled_model
 from shapegym.errors import InputError
 
 WIDTH, HEIGHT = 400, 320
@@ -29,7 +30,7 @@ def _context() -> Any:
 
 @lru_cache(maxsize=8)
 def _studio(xml: str) -> tuple[Any, ...]:
-    model = mujoco.MjModel.from_xml_string(xml)
+    model = compiled_model(xml)
     try:
         resources = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_100)
     except mujoco.FatalError as error:

@@ -7,14 +7,11 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from shapegym._util.cores import usable_threads
 from shapegym._util.masks import Mask
 from shapegym._util.validation import positive_int
 from shapegym.envs.core import Core, Outcome
 from shapegym.envs.robot.camera import photograph
 from shapegym.envs.robot.physics import Physics
-
-_ROWS_A_THREAD = 8
 
 
 class RobotCore(Core):
@@ -39,9 +36,7 @@ class RobotCore(Core):
     ) -> None:
         """``bounds`` holds the (low, high) rows of the observation and of a goal."""
         self.rows, self.max_steps = rows, positive_int("max_steps", max_steps)
-        if threads is None:
-            threads = max(1, min(usable_threads(), rows // _ROWS_A_THREAD))
-        self.physics = Physics(xml, substeps, positive_int("threads", threads))
+        self.physics = Physics(xml, substeps, threads, rows)
         self.tolerance, self._xml = tolerance, xml
         seen, goal = (limits.astype(np.float32) for limits in bounds)
         self._bounds = {"observation": seen, "achieved_goal": goal, "desired_goal": goal}

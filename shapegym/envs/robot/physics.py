@@ -1,6 +1,7 @@
 """Step many MuJoCo states at once, on threads."""
 
 import os
+import re
 from functools import lru_cache
 from pathlib import Path
 
@@ -8,13 +9,28 @@ import mujoco
 import numpy as np
 from mujoco.rollout import Rollout
 
+from shapegym._util.cores import usable_threads
+from shapegym._util.validation import positive_int
 from shapegym.errors import SimulationError
+
+_ROWS_A_THREAD = 8
+_TOTAL_MASS = re.compile(r'settotalmass="(.*?)"')
 
 
 def model_text(name: str, scene: str = "") -> str:
     """One of our MJCF files, with ``scene`` added to its world."""
     text = (Path(__file__).parent / "models" / f"{name}.xml").read_text(encoding="utf-8")
     return text.replace("<!-- scene -->", scene)
+
+
+def compiled_model(xml: str) -> mujoco.MjModel:
+    """The model of MJCF text. MuJoCo warns of ``settotalmass``, so that is applied here."""
+    total_mass = _TOTAL_MASS.search(xml)
+    model = mujoco.MjModel.from_xml_string(_TOTAL_MASS.sub("", xml))
+    if total_mass:
+        mujoco.mj_setTotalmass(model, float(total_mass[1]))
+        mujoco.mj_setConst(model, mujoco.MjData(model))
+    return model
 
 
 @lru_cache(maxsize=4)
@@ -26,9 +42,12 @@ def _pool(threads: int, process: int) -> Rollout:
 class Physics:
     """A model without state. Each step starts from positions and velocities alone."""
 
-    def __init__(self, xml: str, substeps: int, threads: int) -> None:
-        self.model = mujoco.MjModel.from_xml_string(xml)
-        self.substeps, self._threads = substeps, threads
+    def __init__(self, xml: str, substeps: int, threads: int | None, rows: int = 1) -> None:
+        """By default the number of ``threads`` follows the cores and the number of ``rows``."""
+        if threads is None:
+            threads = max(1, min(usable_threads(), rows // _ROWS_A_THREAD))
+        self.model = compiled_model(xml)
+        self.substeps, self._threads = substeps, positive_int("threads", threads)
         self._data = [mujoco.MjData(self.model) for _ in range(threads)]
         self.size = self.model.nq + self.model.nv
         self._full_size = mujoco.mj_stateSize(self.model, mujoco.mjtState.mjSTATE_FULLPHYSICS.value)

@@ -1,0 +1,1 @@
+"""Gymnasium's MuJoCo bodies, with a sparse reward for reaching a target."""

@@ -4,7 +4,8 @@
 
 A trial trains each of the family's cases on a seed of its own, from 100. The best trial and the
 defaults then run on further seeds. Its settings belong in shapegym/agents/settings.yaml if it leads
-there by CLEAR_GAIN. The search resumes, and adds its results to runs/defaults/results.csv.
+there by CLEAR_GAIN, and loses no case. The search resumes, and adds its results to
+runs/defaults/results.csv.
 """
 
 import csv
@@ -51,8 +52,8 @@ FAMILIES = {
 HINDSIGHT_SHARE = 0.3  # of the steps on robots, where off-policy learners need far fewer
 
 
-def score(family: str, algo: str, settings: dict, seed: int) -> float:
-    """Mean held-out success over training, on the family's cases."""
+def scores(family: str, algo: str, settings: dict, seed: int) -> list[float]:
+    """Mean held-out success over training, on each of the family's cases."""
     areas = []
     for name, reward, steps in FAMILIES[family][0]:
         task = Task(f"shapegym/{name}-v0")
@@ -61,7 +62,7 @@ def score(family: str, algo: str, settings: dict, seed: int) -> float:
         key = hashlib.sha256(repr((name, reward, algo, whole, seed)).encode()).hexdigest()[:16]
         run = train(task, reward, algo=algo, seed=seed, settings=whole, out=OUT / "runs" / key)
         areas.append(mean_over_training(np.array([*run.curve]), np.array([run.scores()])).item())
-    return fmean(areas)
+    return areas
 
 
 def search(family: str, algo: str) -> dict:
@@ -77,7 +78,7 @@ def search(family: str, algo: str) -> dict:
                 share = trial.suggest_float(name, 0, 1)
                 settings[name] = SearchRange(**choices).at(share, defaults[name])
         trial.set_user_attr("settings", settings)
-        return score(family, algo, settings, FIRST_SEED + trial.number)
+        return fmean(scores(family, algo, settings, FIRST_SEED + trial.number))
 
     sampler = optuna.samplers.TPESampler(seed=0, n_startup_trials=TRIALS // 2)
     study = optuna.create_study(direction="maximize", sampler=sampler)
@@ -91,10 +92,11 @@ if __name__ == "__main__":
     for family, algo in (pair.split("/") for pair in sys.argv[1:] or every):
         best = search(family, algo)
         before, after = (
-            round(fmean(score(family, algo, settings, seed) for seed in CHECK_SEEDS), 2)
+            np.mean([scores(family, algo, settings, seed) for seed in CHECK_SEEDS], axis=0)
             for settings in ({}, best)
         )
-        row = [family, algo, before, after, round(after - before, 2) >= CLEAR_GAIN, best]
+        is_better = (after - before).mean() >= CLEAR_GAIN and (after >= before).all()
+        row = [family, algo, *(f"{one.mean():.2f}" for one in (before, after)), is_better, best]
         with (OUT / "results.csv").open("a", newline="") as file:
             csv.writer(file).writerow(row)
         print(*row, flush=True)

@@ -13,7 +13,7 @@ import pytest
 
 from shapegym import RewardSpec
 from shapegym.agents import runs
-from shapegym.benchmark import runner
+from shapegym.benchmark import merging, runner
 from shapegym.cli import main
 from shapegym.reward_specs import term_kinds
 
@@ -66,6 +66,10 @@ def briefly(monkeypatch):
     def first_task(suite):
         loaded, *rest = load_suite(suite)
         less = {"environments": loaded.environments[:1], "seeds": [0], "clips": False}
+        if loaded.against:  # runs this short could not be compared with the published ones
+            less["tuning"] = None
+            monkeypatch.setattr(runner, "require_comparable", lambda *sides: None)
+            monkeypatch.setattr(merging, "require_comparable", lambda *sides: None)
         return loaded.model_copy(update=less), *rest
 
     monkeypatch.setattr(runs, "settings_for", tiny_settings)

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import torch
+from gymnasium.spaces import Box
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.type_aliases import TrainFreq, TrainFrequencyUnit
 from stable_baselines3.common.utils import LinearSchedule
@@ -57,7 +58,8 @@ class SB3Learner(Learner):
         return self.task.lengths.time_limit or self.task.lengths.longest_seen
 
     def _for_masks(self, adapter: SB3VecEnv) -> VecEnv:
-        if self.algo != "maskable_ppo" or adapter.has_attr(METHOD):
+        takes_masks = self.algo == "maskable_ppo" and not isinstance(adapter.action_space, Box)
+        if not takes_masks or adapter.has_attr(METHOD):
             return adapter
         with self.task.open(numeric=True) as env:
             if not self.task.interface.team:

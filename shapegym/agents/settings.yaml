@@ -74,7 +74,14 @@
   ppo: {steps: 200000, gae_lambda: 0.9, learning_rate: 2e-3}
 
 "gymnasium/box2d gymnasium/mujoco":
-  ppo: {steps: 1000000, n_steps: 256, learning_rate: 7e-4, policy_kwargs: {log_std_init: -0.7}}
+  ppo:
+    steps: 1000000
+    net_arch: [128, 128]
+    n_steps: 64
+    n_epochs: 8
+    learning_rate: 5e-4
+    gae_lambda: 0.97
+    policy_kwargs: {log_std_init: -1}
   a2c: {steps: 1000000}
   dqn: {steps: 300000}
   td3: &published
@@ -215,6 +222,9 @@
 
 "shapegym/SparseHalfCheetah-*":
   all: {steps: 100000}
+
+"shapegym/SparseAnt-*":
+  all: {steps: 150000}
 
 "family/text":
   all: {steps: 150000}

@@ -100,7 +100,7 @@ class Tuning(SpecModel):
     @classmethod
     def _check_size(cls, given: Any) -> Any:
         choices = _to_choices(given)
-        sizes = choices if isinstance(choices, list) else [choices.factor or choices.low]
+        sizes: list[Any] = choices if isinstance(choices, list) else [choices.factor or choices.low]
         if not all(type(size) in (int, float) and size > 0 for size in sizes):
             raise SpecError("a size is a number above 0")
         return choices

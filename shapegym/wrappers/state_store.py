@@ -36,7 +36,9 @@ class StateStore:
             self._columns[path][places] = 0
         for path, leaf in leaves.items():
             values = leaf[rows] if leaf.ndim else np.full(len(rows), leaf)
-            if values.dtype == object and not _is_text(values):  # an environment may go on to change it
+            if values.dtype == object and not _is_text(
+                values
+            ):  # an environment may go on to change it
                 values = deepcopy(values)
             self._column_for(path, values)[places] = values
 

@@ -9,11 +9,23 @@ from shapegym.benchmark import bench, load_benchmark, summarise
 from shapegym.benchmark.plan import plan
 from shapegym.benchmark.suite import load_suite
 from shapegym.benchmark.tuning import scaled, trial_scores
-from tests.benchmark.suites import write_suite
+from tests.benchmark.suites import TINY, write_suite
 from tests.helpers import pay
 
 LAKE = "environments: [FrozenLake-v1]\n"
 NEAR = "{params: {k: 1}, terms: {t: {kind: dense, value: k * obs}}}"
+LEVER = """
+import gymnasium as gym
+
+class Lever(gym.Env):
+    observation_space, action_space = gym.spaces.Discrete(1), gym.spaces.Discrete(3)
+
+    def reset(self, *, seed=None, options=None):
+        return 0, {}
+
+    def step(self, action):
+        return 0, float(action == 1), True, False, {}
+"""
 
 
 def planned(folder, text):
@@ -136,8 +148,9 @@ def test_trials_are_scored_by_success_if_any_reports_it():
 
 def test_the_best_trial_is_reported_and_nothing_is_trained_twice(tmp_path):
     tuning = {"trials": 3, "size": [1], "settings": {"learning_rate": [0.0, 0.01]}}
-    settings = {"learning_rate": 0.0, "eval_episodes": 5, "eval_points": 1, "num_envs": 4}
-    asked = {"environments": ["CartPole-v1"], "steps": 1024, "settings": settings, "seeds": 1}
+    settings = TINY | {"learning_rate": 0.0, "eval_deterministic": False, "eval_episodes": 50}
+    (tmp_path / "lever.py").write_text(LEVER)
+    asked = {"environments": ["lever.py:Lever"], "steps": 512, "settings": settings, "seeds": 1}
     suite, out = write_suite(tmp_path, tuning=tuning, **asked), tmp_path / "out"
     assert bench(suite, out=out, workers=1, plan_only=True).cells[0].missing == 1
     (cell,) = bench(suite, out=out, workers=1).cells

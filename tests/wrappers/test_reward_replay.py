@@ -10,10 +10,11 @@ from shapegym.reward_specs import term_kinds
 from shapegym.wrappers import vector
 from shapegym.wrappers.episode_ends import OUTSTANDING
 from shapegym.wrappers.reward_replay import RewardReplay
-from tests.helpers import DOOR_KEY, one_term
+from tests.helpers import DOOR_KEY, one_term, slow_if
 from tests.rollouts.own_envs import Race
 
 FADING = {"start": 3, "end": 1, "steps": 400}
+KINDS = [kind for kind in term_kinds() if kind != "verifier"]
 DOORS = Task(DOOR_KEY, {"max_episode_steps": 14, "num_levels": 4})
 
 
@@ -54,7 +55,7 @@ def check(make, spec, count=45, length=25):
     return replay, abs(stored - expected)[steps].max()
 
 
-@pytest.mark.parametrize("kind", [kind for kind in term_kinds() if kind != "verifier"])
+@pytest.mark.parametrize("kind", slow_if(KINDS, "oni", "subgoals", "rubric"))
 def test_every_kind_under_a_schedule(kind):
     check(
         lambda: DOORS.make_vector(3),
@@ -70,10 +71,10 @@ def test_every_kind_under_a_schedule(kind):
         ({"kind": "potential", "value": "x", "weight": "k / 2"}, False),
         ({"kind": "dense", "value": "x", "normalise": "z"}, False),
         ({"kind": "dense", "value": "k * step"}, True),
-        ({"kind": "dense", "value": lambda t: t.step, "weight": FADING}, True),
+        ({"kind": "dense", "value": lambda t: t.signals["x"], "weight": FADING}, True),
         ({"kind": "dense", "value": 1, "weight": FADING, "gate": {"kind": "outcome"}}, True),
         ({"kind": "dense", "value": "x", "weight": FADING, "invariant": 2}, True),
-        ({"kind": "noveld", "batch_size": 8}, True),
+        ({"kind": "rnd", "minus_previous": 0.5, "batch_size": 8}, True),
     ],
 )
 def test_what_goes_stale_is_recomputed_beside_what_does_not(term, needs_episodes):

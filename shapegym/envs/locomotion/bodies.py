@@ -34,7 +34,7 @@ class Body(Core):
     noise: ClassVar[float] = 0.1  # of the first state
     radius: ClassVar[float] = 0.5
     widest_angle: ClassVar[float] = 0.0  # between the x axis and the way to the target
-    presets = ("locomotion",)
+    presets: tuple[str, ...] = ("locomotion",)
 
     def __init__(self, rows: int, distance: float, max_steps: int, threads: int | None) -> None:
         self.rows, self.max_steps = rows, positive_int("max_steps", max_steps)
@@ -134,6 +134,7 @@ class SparseHopper(Body):
     """An action is the torque at the thigh, the leg and the foot."""
 
     asset, substeps, noise = "hopper", 4, 0.005
+    presets = ("locomotion/hopper", "locomotion")
 
     def __init__(
         self, rows: int, distance: float = 3.0, max_steps: int = 400, threads: int | None = None

@@ -1,9 +1,5 @@
-description: Rewards getting closer to the target, and penalises moving away and falling.
+description: Rewards getting closer to the target, and penalises moving away.
 terms:
   approach:
     kind: dense
     value: progress - prev(progress)
-  fall:
-    kind: dense
-    value: fallen
-    weight: -0.5

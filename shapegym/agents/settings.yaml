@@ -124,8 +124,13 @@
     gae_lambda: 0.9
     eval_deterministic: false
   a2c: {num_envs: 64, n_steps: 8, learning_rate: 2e-3, ent_coef: 0.01, eval_deterministic: false}
-  recurrent_ppo: {num_envs: 64, batch_size: 512}
-  dqn: &many_steps {num_envs: 32, target_update_interval: 250, action_gap: 0.9, n_steps: 8}
+  recurrent_ppo:
+    {num_envs: 64, batch_size: 512, learning_rate: 5.8e-3, ent_coef: 0.00351, gae_lambda: 0.8}
+  dqn:
+    <<: &wide_gap {num_envs: 32, target_update_interval: 250, action_gap: 0.9}
+    n_steps: 9
+    learning_rate: 1.11e-3
+    exploration_fraction: 0.27
 
 "shapegym/*":
   all: {eval_episodes: 100, eval_points: 20}
@@ -161,12 +166,12 @@
     steps: 300000
     grid: {channels: [wall, goal, key, ball], width: 32}
     net_arch: [32]
-  recurrent_ppo: {lstm: 32}
+  recurrent_ppo: {lstm: 32, learning_rate: 3e-3, ent_coef: 0.01, gae_lambda: 0.9}
 
 "family/pitfalls":
   all: {steps: 200000}
   ppo: {num_envs: 64, n_steps: 32, batch_size: 512, learning_rate: 1e-3, ent_coef: 0.03}
-  dqn: {<<: *many_steps, n_steps: 3}
+  dqn: *wide_gap
 
 "shapegym/Bicycle-*":
   ppo: {ent_coef: 0}
@@ -180,7 +185,7 @@
     gae_lambda: 0.7
     ent_coef: 0.02
     eval_deterministic: false
-  dqn: {<<: *many_steps, n_steps: 3}
+  dqn: *wide_gap
 
 "family/robot Fetch*":
   all: {goal_zoom: 12, eval_points: 15}
@@ -256,7 +261,7 @@
     gae_lambda: 0.9
     eval_deterministic: false
   a2c: {num_envs: 64, learning_rate: 2e-3, ent_coef: 0.01, eval_deterministic: false}
-  dqn: {<<: *many_steps, n_steps: 3}
+  dqn: *wide_gap
 
 "shapegym/Reach-* shapegym/OpenDrawer-*":
   ppo: {steps: 200000}
@@ -288,5 +293,6 @@
 pixels:
   all: {grid: null, net_arch: []}
   ppo: {num_envs: 32, batch_size: 256, learning_rate: 5e-4}
+  recurrent_ppo: {num_envs: 32, batch_size: 256, learning_rate: 5e-4}
   a2c: {learning_rate: 7e-4}
   dqn: {learning_rate: 2e-4, buffer_size: 50000}

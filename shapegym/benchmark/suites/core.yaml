@@ -1,8 +1,9 @@
-description: The standard presets on two tasks of each family, under each task's tuned PPO settings.
+description: The standard presets on two tasks of four families, each with the same tuning.
 seeds: [20, 21, 22, 23, 24]  # no setting or preset was tuned on these
 rewards: [sparse, dense, potential, intrinsic, gated]
 optional_rewards: [llm]
-settings: {eval_points: 10}
+tuning: 5
+settings: {eval_points: 10, eval_episodes: 50}
 environments:
   - {id: shapegym/DoorKey-8x8-v0, steps: 150k}
   - {id: shapegym/MultiRoom-N4-S5-v0, steps: 200k}

@@ -1,5 +1,5 @@
 description: Each learner on a task that needs it, with default settings.
-seeds: 5
+seeds: [5, 6, 7, 8, 9]
 settings: {eval_points: 5}
 audits: false
 clips: false

@@ -19,9 +19,12 @@ class GapDQN(DQN):
     2016). The saved model is a plain DQN.
     """
 
-    def __init__(self, *args: Any, action_gap: float = 0.9, **kwargs: Any) -> None:
-        self.action_gap = action_gap
+    def __init__(
+        self, *args: Any, action_gap: float = 0.9, longest_repeat: int = 1, **kwargs: Any
+    ) -> None:
+        self.action_gap, self.longest_repeat = action_gap, longest_repeat
         super().__init__(*args, **kwargs)
+        self._random_actions, self._repeats_left = np.zeros((2, self.n_envs), np.int64)
 
     def _sample_action(
         self, learning_starts: int, action_noise: Any = None, n_envs: int = 1
@@ -30,11 +33,23 @@ class GapDQN(DQN):
         obs: Any = self._last_obs
         chances = torch.rand(n_envs, 1 + int(self.action_space.n)).numpy()  # type: ignore[attr-defined]
         offered = obs.get("action_mask", 1) if isinstance(obs, dict) else 1
+        is_learning = self.num_timesteps >= learning_starts
+        explores = chances[:, 0] < (self.exploration_rate if is_learning else 1)
         actions = (chances[:, 1:] * offered).argmax(1)
-        if self.num_timesteps >= learning_starts:
-            greedy = self.policy.predict(obs, deterministic=True)[0]
-            actions = np.where(chances[:, 0] < self.exploration_rate, actions, greedy)
+        if self.longest_repeat > 1:
+            actions, explores = self._repeating(actions, explores)
+        if is_learning:
+            actions = np.where(explores, actions, self.policy.predict(obs, deterministic=True)[0])
         return actions, actions
+
+    def _repeating(self, actions: np.ndarray, explores: np.ndarray) -> tuple[Any, Any]:
+        """Keep each random action for a random number of steps (Dabney et al. 2020)."""
+        begins = explores & (self._repeats_left == 0)
+        lengths = 1 + torch.randint(self.longest_repeat, actions.shape).numpy()
+        self._random_actions = np.where(begins, actions, self._random_actions)
+        left = np.where(begins, lengths, self._repeats_left)
+        self._repeats_left = np.maximum(left - 1, 0)
+        return self._random_actions, left > 0
 
     def train(self, gradient_steps: int, batch_size: int = 100) -> None:
         self.policy.set_training_mode(True)

@@ -99,8 +99,12 @@ def build_model(
     if not algorithm.is_on_policy:
         options |= _buffer(space, options, bool(settings.get("her")))
     build = algorithm.model
-    if (action_gap := options.pop("action_gap", 0)) or (build is DQN and "width" in policy_kwargs):
-        build = partial(GapDQN, action_gap=action_gap)
+    own = {key: options.pop(key) for key in ("action_gap", "longest_repeat") if key in options}
+    if build is DQN and (
+        own.get("action_gap") or "longest_repeat" in own or "width" in policy_kwargs
+    ):
+        positive_int("longest_repeat", own.get("longest_repeat", 1))
+        build = partial(GapDQN, **own)
     try:
         return build(policy, env, policy_kwargs=policy_kwargs, **options)
     except (AssertionError, KeyError, TypeError, ValueError) as error:

@@ -85,6 +85,7 @@ class SB3Learner(Learner):
     def optional_settings(cls) -> Collection[str]:
         own = {"anneal"} | ({"checkpoint_steps", "normalise"} if cls.is_on_policy else set())
         own |= {"barfi"} if cls.algo in ("ppo", "a2c") else set()
+        own |= {"longest_repeat"} if cls.algo == "dqn" else set()
         return own | set(inspect.signature(ALGORITHMS[cls.algo].model).parameters) - _NOT_SETTINGS
 
     def learn(self, steps: int, hooks: TrainingHooks) -> None:

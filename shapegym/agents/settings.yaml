@@ -11,7 +11,7 @@
     eval_max_steps: 10000
     eval_deterministic: true
   ppo: {num_envs: 16, n_steps: 64, batch_size: 256, n_epochs: 4, learning_rate: 2e-3}
-  recurrent_ppo: {lstm: 64}
+  recurrent_ppo: {lstm: 64, anneal: true}  # at a steady rate, a learned policy can collapse
   a2c: {n_steps: 8, learning_rate: 7e-4}
   dqn:
     batch_size: 128
@@ -50,11 +50,16 @@
   ppo: {normalise: false, n_steps: 32, gae_lambda: 0.8}
   a2c: {normalise: false}
 
+# Random actions that are drawn anew at each step cancel out, and the car stays in the valley.
 "MountainCar-*":
   ppo: {steps: 500000, n_steps: 16, n_epochs: 4, gae_lambda: 0.98}
-  dqn: {steps: 120000, learning_rate: 3e-3, buffer_size: 30000}
+  dqn:
+    steps: 120000
+    learning_rate: 3e-3
+    buffer_size: 60000
+    longest_repeat: 40
+    exploration_final_eps: 0.002
 
-# Noise that is drawn anew at each step cancels out, and the car never leaves the valley.
 "MountainCarContinuous-*":
   ppo: {use_sde: true, policy_kwargs: {log_std_init: -1}}
   a2c: {use_sde: true, sde_sample_freq: 16, n_steps: 100, num_envs: 4, steps: 100000}
@@ -131,6 +136,9 @@
     n_steps: 9
     learning_rate: 1.11e-3
     exploration_fraction: 0.27
+    # Once the buffer holds only successes, the values of the other actions drift.
+    buffer_size: 1000000
+    anneal: true
 
 "shapegym/*":
   all: {eval_episodes: 100, eval_points: 20}

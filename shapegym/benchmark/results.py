@@ -50,7 +50,7 @@ class Benchmark:
 def load_benchmark(folder: str | PathLike[str]) -> Benchmark:
     """The runs of the suite that was last run in ``folder``, or of a comparison or a single run.
 
-    The name ``core`` or ``hard`` gives the published results of that suite.
+    The name ``core`` gives the published results of that suite.
     """
     return read_benchmark(Path(folder), listing_of(folder))
 

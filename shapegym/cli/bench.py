@@ -12,7 +12,7 @@ _MOST_FAILURES = 20
 
 
 def bench(
-    suite: Annotated[str, typer.Argument(help="quick, core, hard, or a suite's file.")],
+    suite: Annotated[str, typer.Argument(help="quick, core, or a suite's file.")],
     out: options.Out = None,
     workers: options.Workers = None,
     device: options.Device = "auto",
@@ -66,7 +66,7 @@ def _filter(what: str, flag: str) -> Any:
 def report(
     folders: Annotated[
         list[str],
-        typer.Argument(help="The --out of benchmarks, comparisons or runs; or core or hard."),
+        typer.Argument(help="The --out of benchmarks, comparisons or runs; or core."),
     ],
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Where to write. [default: FOLDER/report]")

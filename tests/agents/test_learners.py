@@ -152,6 +152,18 @@ def test_dqn_explores_among_the_offered_commands():
     assert np.take_along_axis(buffer.observations["action_mask"], buffer.actions, 2)[:50].all()
 
 
+def test_dqn_can_keep_a_random_action_for_many_steps():
+    def changes(longest):
+        settings = OFF_POLICY | {"longest_repeat": longest, "learning_starts": 999}
+        with RunRequest.create(
+            "MountainCar-v0", algo="dqn", settings=settings
+        ).learner() as learner:
+            learner.learn(800, Quiet())
+            return np.diff(learner.model.replay_buffer.actions[:400], axis=0).astype(bool).mean()
+
+    assert changes(1) == approx(2 / 3, abs=0.07) and changes(19) == approx(2 / 30, abs=0.025)
+
+
 @pytest.mark.parametrize("env_id", [DOOR_KEY, "CartPole-v1", "shapegym/Foraging-v0"])
 def test_a_recurrent_run_loads_with_its_memory(env_id, tmp_path):
     settings = PPO | {"checkpoint_steps": 32}

@@ -17,7 +17,9 @@ from shapegym.envs.robot.physics import Physics
 from shapegym.signals import Signal
 
 _ASSETS = Path(gymnasium.__file__).parent / "envs/mujoco/assets"
-_TARGET = '<site name="goal" type="cylinder" size="{} .01" rgba=".1 .8 .3 .8"/></worldbody>'
+# The target, and a camera that shows the whole way to it.
+_SCENE = """<site name="goal" type="cylinder" size="{radius} .03" rgba=".1 .8 .3 1"/>
+<camera pos="{middle} -{back} {up}" xyaxes="1 0 0 0 .45 1"/></worldbody>"""
 CONTROLLERS = Path(__file__).with_name("controllers.npz")
 
 
@@ -40,7 +42,9 @@ class Body(Core):
         self.rows, self.max_steps = rows, positive_int("max_steps", max_steps)
         self._distance = number_between("distance", distance, 1, 100)
         text = (_ASSETS / f"{self.asset}.xml").read_text(encoding="utf-8")
-        self._xml = text.replace("</worldbody>", _TARGET.format(self.radius))
+        back = 0.95 * self._distance + 2 * self.axes - 0.5
+        camera = {"middle": self._distance / 2, "back": back, "up": 0.45 * back + 0.3}
+        self._xml = text.replace("</worldbody>", _SCENE.format(radius=self.radius, **camera))
         self.physics = Physics(self._xml, self.substeps, threads, rows)
         model = self.physics.model
         self.render_fps = round(1 / (self.substeps * model.opt.timestep))

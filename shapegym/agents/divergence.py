@@ -40,7 +40,9 @@ class Divergence:
 
 
 def _measure(curve: Curve) -> str:
-    return next(k for k in _MEASURES if any(getattr(one, k) is not None for one in curve.values()))
+    by_return = any(one.success_goes_by_return for one in curve.values())
+    usable = (k for k in _MEASURES if not (by_return and k == "success_rate"))
+    return next(k for k in usable if any(getattr(one, k) is not None for one in curve.values()))
 
 
 def measure_of(curve: Curve) -> str:

@@ -178,8 +178,12 @@ class Run:
 
     @property
     def reports_success(self) -> bool:
-        """Some environments mention success only when it happens, so another run of theirs may."""
-        return any(point.success_rate is not None for point in self.curve.values())
+        """Whether it told success other than by the return.
+
+        Some environments mention success only when it happens, so another run of theirs may.
+        """
+        is_told = any(point.success_rate is not None for point in self.curve.values())
+        return is_told and not self.final.success_goes_by_return
 
     def steps_to(self, success_rate: float) -> int | None:
         """The first scored step with at least this success rate."""

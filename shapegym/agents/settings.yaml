@@ -251,7 +251,13 @@
     gae_lambda: 0.9
     eval_deterministic: false
   recurrent_ppo: {action_scoring: 0}
-  dqn: {action_scoring: 32, num_envs: 32, target_update_interval: 500, n_steps: 3}
+  dqn:
+    action_scoring: 32
+    num_envs: 32
+    target_update_interval: 500
+    learning_rate: 2.99e-3
+    exploration_fraction: 0.248
+    n_steps: 2
   a2c: {action_scoring: 32, num_envs: 64, learning_rate: 5e-3, ent_coef: 0.01}
 
 # While every reward is 0, normalising amplifies the critic's error, and the policy avoids submitting.
@@ -280,7 +286,6 @@
 
 "shapegym/PointMaze-*":
   ppo: {steps: 800000}
-
 
 "shapegym/PickAndPlace-* shapegym/OpenDrawer-*":
   ppo: {gae_lambda: 0.8, policy_kwargs: {log_std_init: -0.7}}

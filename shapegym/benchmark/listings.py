@@ -31,6 +31,7 @@ def _curves(run: Run) -> dict[str, Any]:
     data |= {name: [getattr(point, name) for point in points] for name in SERIES}
     data["terms"] = {name: [point.terms[name] for point in points] for name in run.final.terms}
     data |= {"divergence": asdict(run.divergence)} if run.divergence else {}
+    data |= {"success_goes_by_return": True} if run.final.success_goes_by_return else {}
     return data | {"versions": run.versions}
 
 

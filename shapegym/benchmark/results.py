@@ -21,7 +21,7 @@ class CellResults:
     algo: str
     seeds: list[int]
     steps: np.ndarray
-    success_rate: np.ndarray | None  # None if the environment does not report success
+    success_rate: np.ndarray | None  # None if success is unknown, or only a threshold on the return
     task_return: np.ndarray
     shaped_return: np.ndarray
     terms: dict[str, np.ndarray]
@@ -50,7 +50,7 @@ class Benchmark:
 def load_benchmark(folder: str | PathLike[str]) -> Benchmark:
     """The runs of the suite that was last run in ``folder``, or of a comparison or a single run.
 
-    The name ``core`` gives the published results of that suite.
+    The name ``core`` or ``hard`` gives the published results of that suite.
     """
     return read_benchmark(Path(folder), listing_of(folder))
 
@@ -62,14 +62,17 @@ def read_benchmark(folder: Path, listing: Listing) -> Benchmark:
         arenas = {(cell["env"], cell["learner"]) for cell in listing.cells}
         several = len(arenas) > len({env for env, _ in arenas})
         cells = [_read_cell(cell, several, versions) for cell in listing.cells]
-        _settle_success(cells)
+        _settle_success(cells, listing)
     return Benchmark(folder, listing.record, cells, {k: sorted(v) for k, v in versions.items()})
 
 
-def _settle_success(cells: list[CellResults]) -> None:
+def _settle_success(cells: list[CellResults], listing: Listing) -> None:
     """Some environments report success only when it happens, so no report counts as failure."""
     rates: list[Any] = [cell.success_rate for cell in cells]
     reporting = {cell.env for cell, own in zip(cells, rates, strict=True) if np.isfinite(own).any()}
+    for listed in listing.cells:
+        if any(run and run.get("success_goes_by_return") for run in listed["found"].values()):
+            reporting.discard(listed["env"])
     for cell, own in zip(cells, rates, strict=True):
         cell.success_rate = np.nan_to_num(own) if cell.env in reporting else None
 

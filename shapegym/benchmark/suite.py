@@ -241,7 +241,13 @@ def _on_top_of(base: Suite, own: Suite) -> Suite:
         for name in (name for name in wanted if name not in offered):
             problem = f"{own.against} has no algorithm {name!r}. {suggest(name, offered)}"
             raise SpecError(problem, ("algorithms",))
-        entries = {name: _with_changes(offered[name], entry) for name, entry in wanted.items()}
+        # Each of this suite's layers goes over all of the base's, so that none is ignored.
+        entries = {name: offered[name] for name in wanted}
+        for name in entries:
+            of_task = (env, (env.algorithms or {}).get(name)) if own.environments else ()
+            for layer in filter(None, (own, (asked or {}).get(name), *of_task)):
+                others = layer.model_fields_set - AlgorithmEntry.model_fields.keys()
+                entries[name] = _with_changes(entries[name], layer, *others)
         env = _with_changes(known[env.id], env, "id", "name")
         environments.append(env.model_copy(update={"algorithms": entries}))
     kept = {key: getattr(own, key) for key in ("description", "rewards", "optional_rewards")}

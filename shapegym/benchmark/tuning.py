@@ -166,8 +166,10 @@ def scaled(spec: RewardSpec, size: float) -> RewardSpec:
 
 def trial_scores(trials: Sequence[Sequence[Mapping[str, Any]]]) -> list[float | None]:
     """Each candidate's mean score over training, from its stored runs. None if one failed."""
-    rates = (rate for runs in trials for run in runs for rate in run.get("success_rate", ()))
-    series = "success_rate" if any(rate is not None for rate in rates) else "task_return"
+    every = [run for runs in trials for run in runs]
+    is_told = any(rate is not None for run in every for rate in run.get("success_rate", ()))
+    by_return = any(run.get("success_goes_by_return") for run in every)
+    series = "success_rate" if is_told and not by_return else "task_return"
 
     def score(run: Mapping[str, Any]) -> float:
         curve = np.nan_to_num(np.array([run[series]], np.float64))

@@ -12,7 +12,7 @@ _MOST_FAILURES = 20
 
 
 def bench(
-    suite: Annotated[str, typer.Argument(help="quick, core, or a suite's file.")],
+    suite: Annotated[str, typer.Argument(help="quick, core, hard, or a suite's file.")],
     out: options.Out = None,
     workers: options.Workers = None,
     device: options.Device = "auto",

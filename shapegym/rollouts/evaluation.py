@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from shapegym._gym_compat import wrappers_of
 from shapegym.errors import RewardError
 from shapegym.reward_specs import RewardSpec
 from shapegym.rollouts.episode import Episode
 from shapegym.rollouts.playing import rollout, rollout_batch
 from shapegym.rollouts.policy import Policy
 from shapegym.rollouts.task import Task
-from shapegym.wrappers import ShapeReward, vector
+from shapegym.wrappers import ReportSuccess, ShapeReward, vector
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,9 @@ class Evaluation:
     episode_length: float
     terms: dict[str, float]
     true_return: float | None = None  # of the hidden objective, where the task has one
+    # Success means only that the return passed a registered threshold, which may be out of reach.
+    # Policies are then ranked by the return.
+    success_goes_by_return: bool = False
 
     def __post_init__(self) -> None:
         if not np.isfinite(self.task_return):
@@ -75,9 +79,24 @@ class Evaluator(ExitStack):
         if state is not None:
             shaped.engine.load_state_dict(state)
         if is_batched:
-            return self._in_a_batch(policy, max_steps)
-        played = (rollout(self.env, policy, seed, max_steps=max_steps) for seed in self._seeds)
-        return mean_of(list(map(_score_of, played)))
+            score = self._in_a_batch(policy, max_steps)
+        else:
+            played = (rollout(self.env, policy, seed, max_steps=max_steps) for seed in self._seeds)
+            score = mean_of(list(map(_score_of, played)))
+        by_return = score.success_rate is not None and self._success_goes_by_return
+        return replace(score, success_goes_by_return=by_return)
+
+    @cached_property
+    def _success_goes_by_return(self) -> bool:
+        if self._task.family:
+            return False
+        with self._task.open(numeric=True) as env:
+            layers = [one for one in wrappers_of(env) if isinstance(one, ReportSuccess)]
+            if any(one.goes_by_return for one in layers):  # unless it reports success itself
+                env.reset(seed=self._seeds[0])
+                env.action_space.seed(0)
+                env.step(env.action_space.sample())
+            return any(one.goes_by_return for one in layers)
 
     def _in_a_batch(self, policy: Policy, max_steps: int) -> Evaluation:
         seeds = np.repeat(self._seeds, self._envs.num_envs // len(self._seeds)).tolist()  # by team

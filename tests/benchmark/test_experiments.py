@@ -5,6 +5,8 @@ import json
 import pytest
 
 from shapegym import InputError, RewardSpec
+from shapegym.agents import Run
+from shapegym.agents.divergence import measure_of
 from shapegym.benchmark import bench, load_benchmark, summarise
 from shapegym.benchmark.plan import plan
 from shapegym.benchmark.suite import load_suite
@@ -166,3 +168,21 @@ def test_the_best_trial_is_reported_and_nothing_is_trained_twice(tmp_path):
     assert summarise(load_benchmark(out)).cells[0].results.chosen == cell.chosen
     bench(suite, out=out, workers=1)
     assert times == {path: path.stat().st_mtime_ns for path in out.glob("results/*")}
+
+
+@pytest.mark.parametrize("success", [None, "action == 1"])
+def test_a_threshold_out_of_reach_does_not_make_all_runs_tie(tmp_path, success):
+    module = f"far_{success is None}"
+    registered = f"gym.register('{module}-v0', Lever, reward_threshold=2)"
+    (tmp_path / f"{module}.py").write_text(LEVER + registered)
+    tuning = {"trials": 3, "size": [1], "settings": {"learning_rate": [0.0, 0.01]}}
+    settings = TINY | {"learning_rate": 0.0, "eval_deterministic": False, "eval_episodes": 50}
+    asked = {"environments": [{"id": f"{module}-v0", "success": success}], "imports": [module]}
+    suite = write_suite(tmp_path, tuning=tuning, steps=512, settings=settings, seeds=1, **asked)
+    (cell,) = bench(suite, out=tmp_path / "out", workers=1).cells
+    assert cell.chosen["settings"] == {"learning_rate": 0.01}
+    assert (cell.success_rate is None) == (success is None)
+    assert summarise(load_benchmark(tmp_path / "out")).cells[0].scores[0, -1] > 0.8
+    run = Run.load(next(tmp_path.glob("out/runs/*")))
+    assert run.scores()[-1] == pytest.approx(run.final.task_return)
+    assert measure_of(run.curve) == ("success rate" if success else "task return")

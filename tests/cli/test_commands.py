@@ -5,6 +5,7 @@ import pytest
 
 from shapegym import RewardSpec
 from shapegym.cli.options import key_values
+from shapegym.reward_specs import term_kinds
 from tests.helpers import DOOR_KEY
 
 CAR = str(Path(__file__).parents[2] / "examples/mountain_car.yaml")
@@ -32,6 +33,15 @@ def test_check(shapegym):
     )
     facts = json.loads(shapegym(f"check {CAR} --env MountainCar-v0 --json").out)
     assert facts["pay"]["effort"]["min"] == -0.01 and not facts["keeps_optimal_policy"]
+
+
+def test_check_imports_a_term_kind(shapegym, monkeypatch):
+    monkeypatch.setattr("shapegym.reward_specs.terms.base._KINDS", dict(term_kinds()))
+    Path("east.yaml").write_text("terms: {east: {kind: record, value: x}}")
+    assert "record" in shapegym("check east.yaml", code=2).err
+    recipe = Path(CAR).parent / "recipes/term_kind.py"
+    facts = json.loads(shapegym(f"check east.yaml --env {DOOR_KEY} --import {recipe} --json").out)
+    assert facts["pay"]["east"]["min"] == 0 and not facts["keeps_optimal_policy"]
 
 
 @pytest.mark.parametrize(

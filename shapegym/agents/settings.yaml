@@ -81,12 +81,10 @@
 "gymnasium/box2d gymnasium/mujoco":
   ppo:
     steps: 1000000
-    net_arch: [128, 128]
-    n_steps: 64
-    n_epochs: 8
-    learning_rate: 5e-4
-    gae_lambda: 0.97
-    policy_kwargs: {log_std_init: -1}
+    batch_size: 128
+    learning_rate: 4e-4
+    # With less noise, Hopper can settle for standing still.
+    policy_kwargs: {log_std_init: -0.5}
   a2c: {steps: 1000000}
   dqn: {steps: 300000}
   td3: &published

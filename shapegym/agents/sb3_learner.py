@@ -1,5 +1,6 @@
 """Stable-Baselines3's algorithms as learners."""
 
+import gc
 import inspect
 import io
 from collections.abc import Collection, Mapping
@@ -89,6 +90,8 @@ class SB3Learner(Learner):
         return own | set(inspect.signature(ALGORITHMS[cls.algo].model).parameters) - _NOT_SETTINGS
 
     def learn(self, steps: int, hooks: TrainingHooks) -> None:
+        if not self.is_on_policy:
+            gc.collect()  # earlier runs' replay buffers are in reference cycles, and would pile up
         callbacks: list[BaseCallback] = [RewardLogger()]
         callbacks += [LearnTrust(self.engine)] if self.settings.get("barfi") else []
         callbacks += [TrackObservations()] if self.settings.get("normalise") else []

@@ -1,5 +1,7 @@
 """The replay buffers, the sb3-contrib learners, and the settings that each task gets."""
 
+import gc
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -8,7 +10,7 @@ from gymnasium import spaces
 from gymnasium.envs.mujoco.hopper_v5 import HopperEnv
 from pytest import approx
 from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
-from stable_baselines3.common.buffers import NStepReplayBuffer
+from stable_baselines3.common.buffers import NStepReplayBuffer, ReplayBuffer
 from stable_baselines3.common.logger import Logger
 
 from shapegym import InputError, Task
@@ -203,3 +205,14 @@ def test_hindsight_replay_waits_for_a_first_episode(tmp_path):
 def test_dqn_learns_from_a_potential_over_what_it_cannot_see(tmp_path):
     run = train(DOOR_KEY, "potential", algo="dqn", steps=60_000, out=tmp_path)
     assert run.final.success_rate >= 0.8
+
+
+def test_replay_buffers_of_finished_runs_do_not_pile_up(tmp_path):
+    gc.disable()  # a full collection is rare once torch is loaded
+    try:
+        for seed in range(3):
+            asked = {"algo": "dqn", "steps": 20, "seed": seed, "settings": OFF_POLICY}
+            train(DOOR_KEY, "potential", out=tmp_path / str(seed), **asked)
+        assert sum(issubclass(type(one), ReplayBuffer) for one in gc.get_objects()) <= 1
+    finally:
+        gc.enable()

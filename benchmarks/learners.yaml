@@ -1,5 +1,5 @@
 description: Each learner on a task that needs it, with default settings.
-seeds: [5, 6, 7, 8, 9]
+seeds: [10, 11, 12, 13, 14]  # no setting was chosen on these
 settings: {eval_points: 5}
 audits: false
 clips: false

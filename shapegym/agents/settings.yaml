@@ -127,8 +127,9 @@
     gae_lambda: 0.9
     eval_deterministic: false
   a2c: {num_envs: 64, n_steps: 8, learning_rate: 2e-3, ent_coef: 0.01, eval_deterministic: false}
+  # With less entropy, about one run in five stops exploring before its first success.
   recurrent_ppo:
-    {num_envs: 64, batch_size: 512, learning_rate: 5.8e-3, ent_coef: 0.00351, gae_lambda: 0.8}
+    {num_envs: 64, batch_size: 512, learning_rate: 3e-3, ent_coef: 0.02, gae_lambda: 0.8}
   dqn:
     <<: &wide_gap {num_envs: 32, target_update_interval: 250, action_gap: 0.9}
     n_steps: 9
@@ -169,10 +170,11 @@
 
 "shapegym/Memory-*":
   all:
-    steps: 300000
+    steps: 400000
     grid: {channels: [wall, goal, key, ball], width: 32}
     net_arch: [32]
-  recurrent_ppo: {lstm: 32, learning_rate: 3e-3, ent_coef: 0.01, gae_lambda: 0.9}
+  # A policy that settles on one arm learns nothing more about the cue.
+  recurrent_ppo: {lstm: 32, ent_coef: 0.04, gae_lambda: 0.9}
 
 "family/pitfalls":
   all: {steps: 200000}

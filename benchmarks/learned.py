@@ -20,6 +20,7 @@ from shapegym.wrappers import DelayReward
 
 ROOT = Path("runs/learned")
 gym.register("DelayedPendulum-v0", lambda: DelayReward(gym.make("Pendulum-v1")))
+PLAIN_PPO = {"normalise": False, "anneal": False, "n_steps": 64, "n_epochs": 4, "gae_lambda": 0.95}
 
 
 def demonstrations() -> None:
@@ -55,8 +56,9 @@ def outcomes() -> None:
         ("decomposition, gamma 0.95", {"gamma": 0.95, **shared}),
     ):
         folder = ROOT / "pendulum" / name
+        asked = {"steps": 120_000, "settings": PLAIN_PPO}
         runs = [
-            train("DelayedPendulum-v0", spec, out=folder / f"seed{seed}", seed=seed, steps=120_000)
+            train("DelayedPendulum-v0", spec, out=folder / f"seed{seed}", seed=seed, **asked)
             for seed in range(SEEDS)
         ]
         print(

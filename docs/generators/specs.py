@@ -7,7 +7,7 @@ import yaml
 from pydantic import BaseModel
 
 from shapegym.benchmark.suite import AlgorithmEntry, Environment, RewardEntry, Suite, Sweep
-from shapegym.benchmark.tuning import SearchRange, Tuning
+from shapegym.benchmark.tuning import SearchRange, TuningBudget
 from shapegym.reward_specs import Edge, Goal, RewardSpec, Schedule, Stage, Term, term_kinds
 from shapegym.reward_specs.gates import GATES
 from shapegym.reward_specs.recipes import Recipe
@@ -104,7 +104,7 @@ def spec_page() -> list[str]:
     others = {"A stage": Stage, "A schedule": Schedule, "An edge": Edge, "A goal": Goal}
     others |= {"A suite": Suite, "An environment of a suite": Environment}
     others |= {"A reward of a suite": RewardEntry, "An algorithm of a suite": AlgorithmEntry}
-    others |= {"A sweep": Sweep, "Tuning": Tuning, "A range": SearchRange}
+    others |= {"A sweep": Sweep, "Tuning": TuningBudget, "A range": SearchRange}
     for title, model in others.items():
         parts += [f"## {title}", about(model), keys(model)]
     return parts

@@ -193,6 +193,8 @@ class Run:
     def result(self) -> dict[str, Any]:
         """The ``result`` part of the record."""
         curve = [{"steps": steps, **asdict(score)} for steps, score in self.curve.items()]
+        for point in (point for point in curve if not point["success_goes_by_return"]):
+            del point["success_goes_by_return"]
         return {
             "seconds": self.seconds,
             "device": self.device,
@@ -204,6 +206,7 @@ class Run:
         """The curve as a table, for tools that prefer one."""
         rows = self.result()["curve"]
         for row in rows:
+            row.pop("success_goes_by_return", None)
             row |= {f"terms/{name}": value for name, value in row.pop("terms").items()}
         writer = csv.DictWriter(table := io.StringIO(newline=""), list(rows[0]))
         writer.writeheader()

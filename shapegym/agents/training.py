@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,7 +14,7 @@ import torch
 from stable_baselines3.common.logger import Logger
 
 from shapegym._util.archives import archive_bytes
-from shapegym._util.files import replacing
+from shapegym._util.files import read_json, replacing
 from shapegym.agents import runs
 from shapegym.agents.checkpoints import (
     CHECKPOINT,
@@ -30,8 +31,9 @@ from shapegym.agents.run_episodes import with_part_named
 from shapegym.agents.run_inputs import files_of, save_in_run, with_files_at
 from shapegym.agents.runs import Run, RunRequest
 from shapegym.agents.sb3_learner import MODEL
+from shapegym.agents.settings import settings_for
 from shapegym.agents.trackers import Tracking
-from shapegym.errors import SpecError
+from shapegym.errors import InputError, SpecError
 from shapegym.experiments import Experiment, Job, Runner
 from shapegym.experiments.formats import RUN
 from shapegym.experiments.jobs import UNFINISHED, Progress
@@ -67,12 +69,24 @@ def train(
     return runner.result(TrainingJob(checked, Path(out), log), progress)
 
 
+def _as_begun(request: RunRequest, folder: Path) -> RunRequest:
+    """A stored run goes on without the default settings that were added after it began."""
+    with suppress(InputError, OSError, KeyError, TypeError):  # opening the folder names the fault
+        begun = read_json(folder / RUN.record, RUN.version)["request"]["settings"]
+        added = {name: value for name, value in request.settings.items() if name not in begun}
+        if added and request.settings == begun | added:
+            defaults = settings_for(request.task, request.algo, {})
+            return replace(request, settings=begun) if defaults == defaults | added else request
+    return request
+
+
 class TrainingJob(Job):
     """One run in its folder, from its last checkpoint if it has one. Its result is the run."""
 
     def __init__(
         self, request: RunRequest, folder: Path, log: Sequence[str] = (), name: str = ""
     ) -> None:
+        request = _as_begun(request, folder)
         self.request, self.folder, self.size = request, folder, request.settings["steps"]
         self.asked = request.to_record()  # now, since a callable in it may change as it runs
         self.tracking = Tracking.of(log, name or str(folder), folder, self.asked) if log else None

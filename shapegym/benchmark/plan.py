@@ -14,7 +14,7 @@ from shapegym.agents.run_inputs import files_of
 from shapegym.agents.settings import settings_for
 from shapegym.benchmark.combinations import Combination, combinations, learners_of
 from shapegym.benchmark.suite import Environment, RewardEntry, Suite
-from shapegym.benchmark.tuning import Candidate, Tuning
+from shapegym.benchmark.tuning import TuningBudget, TuningChoice
 from shapegym.errors import InputError, SpecError, suggest
 from shapegym.reward_specs import RewardSpec, preset_names
 from shapegym.reward_specs.documents import exists, user_path
@@ -58,7 +58,7 @@ class Cell:
     untuned: RunRequest
     seeds: list[int]
     runs: Runs | None = None
-    candidates: list[Candidate] = field(default_factory=list)
+    candidates: list[TuningChoice] = field(default_factory=list)
     trials: list[Runs] = field(default_factory=list)
     trial_scores: list[float | None] = field(default_factory=list)
 
@@ -67,7 +67,7 @@ class Cell:
         self.trial_scores = scores
         self.runs = Runs.of(self._best().applied_to(self.untuned), self.seeds)
 
-    def _best(self) -> Candidate:
+    def _best(self) -> TuningChoice:
         scores = [-float("inf") if score is None else score for score in self.trial_scores]
         return self.candidates[scores.index(max(scores))]
 
@@ -129,7 +129,7 @@ def _cell(suite: Suite, env: Environment, task: Task, asked: Combination) -> Cel
         return cell
     for size, own in tuning.candidates(request, asked.swept_settings):
         checked = settings_for(task, asked.algo, own)
-        cell.candidates.append(Candidate(size, {name: checked[name] for name in own}))
+        cell.candidates.append(TuningChoice(size, {name: checked[name] for name in own}))
     cell.trials = [Runs.of(tuning.trial(one, request), tuning.seeds) for one in cell.candidates]
     return cell
 
@@ -200,7 +200,7 @@ def _require_used(suite: Suite, cells: list[Cell]) -> None:
         warnings.warn(f"{unused}. {suggest(name, sorted(offered))}", stacklevel=3)
 
 
-def _require_tunable(tuning: Tuning, cells: list[Cell]) -> None:
+def _require_tunable(tuning: TuningBudget, cells: list[Cell]) -> None:
     known = {name for cell in cells for name in cell.untuned.settings}
     known.update(*(learner_named(cell.untuned.algo).optional_settings() for cell in cells))
     for name in (name for name in tuning.settings or () if name not in known):

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 
 from shapegym.agents.trackers import checked_trackers
 from shapegym.benchmark.seeds import Seeds, distinct
-from shapegym.benchmark.tuning import Tuning
+from shapegym.benchmark.tuning import TuningBudget
 from shapegym.errors import InputError, KeyPath, SpecError, suggest
 from shapegym.experiments.imports import Modules, run_imports
 from shapegym.reward_specs.documents import SourceMap, exists, parse_document, read_text, user_path
@@ -161,7 +161,7 @@ class Suite(Layer):
     keys below."""
     seeds: Seeds = Field(default_factory=lambda: list(range(5)))
     """How many, from 0, or a list."""
-    tuning: Tuning | None = None
+    tuning: TuningBudget | None = None
     """[The search](#tuning) that every reward gets, or only its number of trials."""
     threshold: Share = 0.8
     """The success rate that "steps to threshold" means."""

@@ -56,7 +56,7 @@ def _to_choices(given: Any) -> SearchRange | list[Any]:
     return SearchRange(**given)
 
 
-class Candidate(NamedTuple):
+class TuningChoice(NamedTuple):
     """One point of the search."""
 
     size: float
@@ -68,7 +68,7 @@ class Candidate(NamedTuple):
         return replace(request, spec=spec, settings=request.settings | self.settings)
 
 
-class Tuning(SpecModel):
+class TuningBudget(SpecModel):
     """The search that each environment, reward and algorithm gets before its reported runs.
 
     The first trial is the untuned one, and the others form a Latin hypercube. The best mean score
@@ -118,7 +118,7 @@ class Tuning(SpecModel):
                 raise SpecError(error.problem, (name, *error.path)) from None
         return None if given is None else checked
 
-    def candidates(self, request: RunRequest, swept: Sequence[str] = ()) -> list[Candidate]:
+    def candidates(self, request: RunRequest, swept: Sequence[str] = ()) -> list[TuningChoice]:
         """They depend on the untuned settings alone, so every reward gets the same ones."""
         learner, untuned = learner_named(request.algo), request.settings
         space = learner.search_space if self.settings is None else self.settings
@@ -128,8 +128,8 @@ class Tuning(SpecModel):
             for name, choices in space.items()
             if name in known
         }
-        return [Candidate(1.0, {})] + [
-            Candidate(size, {k: v[n] for k, v in columns.items() if v[n] != untuned.get(k)})
+        return [TuningChoice(1.0, {})] + [
+            TuningChoice(size, {k: v[n] for k, v in columns.items() if v[n] != untuned.get(k)})
             for n, size in enumerate(self._column("size", self.size, 1.0))
         ]
 
@@ -140,11 +140,11 @@ class Tuning(SpecModel):
             return [choices[int(share * len(choices))] for share in shares]
         return [choices.at(share, untuned) for share in shares]
 
-    def trial(self, candidate: Candidate, request: RunRequest) -> RunRequest:
+    def trial(self, candidate: TuningChoice, request: RunRequest) -> RunRequest:
         """The run that tries a candidate."""
         own = {"steps": self.steps or request.settings["steps"]}
         own["eval_skip"] = request.settings["eval_episodes"] + request.settings.get("eval_skip", 0)
-        return Candidate(candidate.size, candidate.settings | own).applied_to(request)
+        return TuningChoice(candidate.size, candidate.settings | own).applied_to(request)
 
 
 def scaled(spec: RewardSpec, size: float) -> RewardSpec:

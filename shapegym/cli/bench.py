@@ -66,7 +66,7 @@ def _filter(what: str, flag: str) -> Any:
 def report(
     folders: Annotated[
         list[str],
-        typer.Argument(help="The --out of benchmarks, comparisons or runs; or core."),
+        typer.Argument(help="The --out of benchmarks, comparisons or runs; or core or hard."),
     ],
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Where to write. [default: FOLDER/report]")

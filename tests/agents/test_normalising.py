@@ -12,13 +12,16 @@ from shapegym.wrappers import vector
 from tests.helpers import DOOR_KEY
 
 PPO_SETTINGS = {"n_steps": 32, "batch_size": 64, "n_epochs": 2, "learning_rate": 1e-3}
+PPO_SETTINGS |= {"gae_lambda": 0.95}
 SETTINGS = PPO_SETTINGS | {"normalise": True, "num_envs": 4, "eval_points": 1, "eval_episodes": 2}
+SETTINGS |= {"anneal": False}
 
 
 def test_training_equals_plain_sb3_behind_vec_normalize(tmp_path):
     run = train("CartPole-v1", out=tmp_path, steps=512, settings=SETTINGS)
     spec = RunRequest.create("CartPole-v1").spec
-    scaler = VecNormalize(SB3VecEnv(vector.ShapeReward(Task("CartPole-v1").make_vector(4), spec)))
+    envs = SB3VecEnv(vector.ShapeReward(Task("CartPole-v1").make_vector(4), spec))
+    scaler = VecNormalize(envs, clip_reward=np.inf)
     with lean_torch():
         theirs = PPO("MlpPolicy", scaler, seed=0, device="cpu", **PPO_SETTINGS).learn(512).policy
     ours = load_policy(run)

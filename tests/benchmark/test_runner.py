@@ -183,5 +183,5 @@ def test_a_mistake_stops_the_suite_before_it_starts(keys, words, tmp_path):
 
 
 def test_the_shipped_suites_are_sound():
-    assert load_suite("core")[0].environments[0].steps == 150_000
+    assert load_suite("core")[0].environments[0].algorithms["ppo"].steps == 150_000
     assert len(json.dumps(identities("quick")).split(",")) == 36

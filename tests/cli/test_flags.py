@@ -22,6 +22,7 @@ GO_TOGETHER = {
 @pytest.mark.parametrize("name", COMMANDS)
 def test_a_flag_brings_its_companions(name):
     own = {parameter.opts[0] for parameter in COMMANDS[name].params}
+    own -= {"--env", "--algo"} if name == "report" else set()  # there they filter stored results
     assert {"--json"}.union(*(GO_TOGETHER.get(flag, ()) for flag in own)) <= own
 
 

@@ -71,7 +71,7 @@ def test_every_kind_under_a_schedule(kind):
         ({"kind": "potential", "value": "x", "weight": "k / 2"}, False),
         ({"kind": "dense", "value": "x", "normalise": "z"}, False),
         ({"kind": "dense", "value": "k * step"}, True),
-        ({"kind": "dense", "value": lambda t: t.signals["x"], "weight": FADING}, True),
+        ({"kind": "dense", "value": lambda t: t["x"], "weight": FADING}, True),
         ({"kind": "dense", "value": 1, "weight": FADING, "gate": {"kind": "outcome"}}, True),
         ({"kind": "dense", "value": "x", "weight": FADING, "invariant": 2}, True),
         ({"kind": "rnd", "minus_previous": 0.5, "batch_size": 8}, True),

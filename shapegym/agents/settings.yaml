@@ -170,11 +170,12 @@
 
 "shapegym/Memory-*":
   all:
-    steps: 400000
-    grid: {channels: [wall, goal, key, ball], width: 32}
+    steps: 500000
+    # Nearly every cell is a wall, so an LSTM finds the cue sooner in a view without them.
+    grid: {channels: [empty, goal, key, ball], width: 32}
     net_arch: [32]
   # A policy that settles on one arm learns nothing more about the cue.
-  recurrent_ppo: {lstm: 32, ent_coef: 0.04, gae_lambda: 0.9}
+  recurrent_ppo: {lstm: 32, learning_rate: 4e-3, ent_coef: 0.04, gae_lambda: 0.9}
 
 "family/pitfalls":
   all: {steps: 200000}

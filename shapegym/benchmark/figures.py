@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from shapegym._util.legends import add_legend
@@ -14,14 +15,15 @@ from shapegym.benchmark.summary import CellSummary, Summary
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 _COLOURS = ("#555555", "#E69F00", "#0072B2", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#BBAA22")
 _DASHES = ("-", "--", ":", "-.")
-_COLUMNS, _MOST_TERM_PANELS = 4, 12
+_COLUMNS, _MOST_CURVE_PANELS, _MOST_TERM_PANELS = 4, 80, 12
 Styles = Mapping[str, dict[str, Any]]
 
 
 def styles(summary: Summary) -> Styles:
-    """A colour and a dash for each method, the same in every figure."""
-    names = dict.fromkeys(cell.results.method for cell in summary.cells)
-    return {name: _style(n) for n, name in enumerate(names)}
+    """For each method, the colour and dash of its reward, the same in every figure."""
+    results = [cell.results for cell in summary.cells]
+    rewards = list(dict.fromkeys(one.reward for one in results))
+    return {one.method: _style(rewards.index(one.reward)) for one in results}
 
 
 def _style(n: int) -> dict[str, Any]:
@@ -45,8 +47,8 @@ def _grid(count: int, height: float = 2.5) -> tuple[Figure, list[Any]]:
     return figure, panels
 
 
-def _over_steps(axes: Any, title: str) -> None:
-    axes.set_title(plain(title), fontsize=10)
+def _over_steps(axes: Any, *title: str) -> None:
+    axes.set_title("\n".join(map(plain, title)), fontsize=10)
     axes.xaxis.set_major_locator(MaxNLocator(4))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
 
@@ -61,6 +63,9 @@ def ranking_figure(summary: Summary, style: Styles) -> Figure:
     rows = summary.ranking or summary.others
     figure, (area, final, profile) = _grid(3, max(2.5, 0.3 * len(rows)))
     bars = np.linspace(0, 1, 101)[:-1]
+    results = (cell.results for cell in summary.cells)
+    learner_of = {one.method: one.learner for one in results if one.method != one.reward}
+    learners = list(dict.fromkeys(learner_of.values()))
     for place, row in enumerate(rows):
         for axes, found in ((area, row.area), (final, row.final)):
             axes.barh(
@@ -73,7 +78,10 @@ def ranking_figure(summary: Summary, style: Styles) -> Figure:
             )
             axes.vlines(found.value, place - 0.3, place + 0.3, "black")
         strata = [cell.final for cell in summary.cells if cell.results.method == row.method]
-        profile.plot(bars, performance_profile(strata, bars), **style[row.method])
+        line = style[row.method]
+        if len(learners) > 1:
+            line = line | {"linestyle": _DASHES[learners.index(learner_of[row.method]) % 4]}
+        profile.plot(bars, performance_profile(strata, bars), **line)
     for axes, title in (
         (area, "IQM of the score over training"),
         (final, "IQM of the final score"),
@@ -85,23 +93,31 @@ def ranking_figure(summary: Summary, style: Styles) -> Figure:
         axes.set_title(title, fontsize=10)
     profile.set(xlabel="final score", ylabel="share of runs above it", ylim=(-0.03, 1.03))
     profile.set_title("Performance profiles", fontsize=10)
+    if len(learners) > 1:
+        dashes = [Line2D([], [], color="k", ls=_DASHES[n % 4]) for n in range(len(learners))]
+        profile.legend(dashes, map(plain, learners), frameon=False, fontsize=8, loc="lower left")
     return figure
 
 
 def curves_figure(tasks: Mapping[str, Sequence[CellSummary]], style: Styles) -> Figure:
-    """Each task's mean held-out score, with its 95% bootstrap interval."""
-    figure, panels = _grid(len(tasks))
-    for axes, (env, cells) in zip(panels, tasks.items(), strict=True):
+    """Mean held-out score with its 95% bootstrap interval, in a panel for each task and learner."""
+    arenas: dict[tuple[str, str], list[CellSummary]] = {}
+    for env, cells in tasks.items():
+        for cell in cells:
+            arenas.setdefault((env, cell.results.learner), []).append(cell)
+    figure, panels = _grid(min(len(arenas), _MOST_CURVE_PANELS))
+    for axes, ((env, learner), cells) in zip(panels, arenas.items(), strict=False):
         for cell in cells:
             method, steps = cell.results.method, cell.results.steps
             mean, low, high = curve_interval(cell.scores)
-            axes.plot(steps, mean, label=plain(method), **style[method])
+            axes.plot(steps, mean, label=plain(cell.results.reward), **style[method])
             axes.fill_between(
                 steps, low, high, color=style[method]["color"], alpha=0.15, linewidth=0
             )
         axes.set_ylim(-0.03, 1.03)
-        _over_steps(axes, env)
-    figure.supxlabel("training steps", fontsize=10)
+        _over_steps(axes, *(env, learner)[: 1 + (len(arenas) > len(tasks))])
+    cut = f" (the first {len(panels)} panels of {len(arenas)})" * (len(panels) < len(arenas))
+    figure.supxlabel(f"training steps{cut}", fontsize=10)
     figure.supylabel("held-out score", fontsize=10)
     _legend(figure)
     return figure

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from shapegym import InputError
-from shapegym.benchmark import bench, load_benchmark, merge, report, summarise
+from shapegym.benchmark import bench, figures, load_benchmark, merge, report, summarise
 from shapegym.benchmark.listings import published_listing
 from shapegym.benchmark.merging import is_same_reward, place_of, require_comparable
 from shapegym.benchmark.plan import plan
@@ -41,6 +41,15 @@ def test_published_results_are_of_the_present_tasks_presets_and_settings(name):
 
 def test_no_reward_saturates_a_hard_task():
     assert max(cell.success_rate[:, -1].mean() for cell in load_benchmark("hard").cells) < 0.9
+
+
+def test_a_reward_has_one_colour_and_each_learner_its_own_panel():
+    summary = summarise(load_benchmark("core"))
+    quest = {"Quest": [cell for cell in summary.cells if cell.results.env == "Quest-v0"]}
+    panels = figures.curves_figure(quest, figures.styles(summary)).axes
+    assert [axes.get_title() for axes in panels] == ["Quest\nppo", "Quest\noff-policy"]
+    colours = [{line.get_label(): line.get_color() for line in axes.lines} for axes in panels]
+    assert colours[0] == colours[1] and len(set(colours[0].values())) == 6
 
 
 def test_only_the_new_reward_is_planned(tmp_path):

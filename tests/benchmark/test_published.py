@@ -54,7 +54,7 @@ def test_a_reward_has_one_colour_and_each_learner_its_own_panel():
 
 def test_only_the_new_reward_is_planned(tmp_path):
     found = planned(tmp_path, f"against: core\n{DOORKEY}{OURS[:-2]}, sparse: sparse}}\n")
-    assert [(cell.reward, cell.algo, cell.missing) for cell in found.cells] == [
+    assert [(cell.reward, cell.learner, cell.missing) for cell in found.cells] == [
         ("ours", "ppo", 5),
         ("ours", "off-policy", 5),
     ]

@@ -30,7 +30,7 @@ def escaped(text: str) -> str:
 
 
 def _table(label: str, caption: str, head: Sequence[str], blocks: Iterable[list[list[str]]]) -> str:
-    lines = [r"\begin{table}", r"\centering\small", r"\setlength{\tabcolsep}{4pt}"]
+    lines = [r"\begin{table}", r"\centering\small", r"\setlength{\tabcolsep}{2.5pt}"]
     lines += [rf"\caption{{{caption}}}", rf"\label{{tab:shapegym-{label}}}"]
     lines += [rf"\begin{{tabular}}{{l{'c' * (len(head) - 1)}}}", r"\toprule", _line(head)]
     for rows in blocks:

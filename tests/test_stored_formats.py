@@ -81,9 +81,9 @@ def test_a_run_goes_on_from_its_checkpoint(tmp_path):
     assert list(run.curve) == [0, 128, 256] and min(steps) > 128
     assert load_policy(run).features_extractor.sums[0, 0] >= 256  # its statistics went on too
     assert run.request.settings == asked["settings"]  # without the defaults added since
-    with pytest.raises(InputError, match="already holds other results"):
-        changed = asked["settings"] | {"gae_lambda": 0.5}
-        train(asked["env_id"], asked["spec"], out=folder, settings=changed)
+    for change in ({"gae_lambda": 0.5}, {"anneal": True}):  # the second is now the default
+        with pytest.raises(InputError, match="already holds other results"):
+            train(asked["env_id"], asked["spec"], out=folder, settings=asked["settings"] | change)
 
 
 def test_preferences_go_on_from_their_labels(tmp_path):

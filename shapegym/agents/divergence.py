@@ -39,10 +39,16 @@ class Divergence:
         )
 
 
+def ranks_by_success(curve: Curve) -> bool:
+    """Whether success was ever told, other than by a threshold on the return."""
+    is_told = any(one.success_rate is not None for one in curve.values())
+    return is_told and not any(one.success_goes_by_return for one in curve.values())
+
+
 def _measure(curve: Curve) -> str:
-    by_return = any(one.success_goes_by_return for one in curve.values())
-    usable = (k for k in _MEASURES if not (by_return and k == "success_rate"))
-    return next(k for k in usable if any(getattr(one, k) is not None for one in curve.values()))
+    if any(one.true_return is not None for one in curve.values()):
+        return "true_return"
+    return "success_rate" if ranks_by_success(curve) else "task_return"
 
 
 def measure_of(curve: Curve) -> str:

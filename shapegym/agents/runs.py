@@ -15,7 +15,7 @@ import numpy as np
 
 from shapegym._util.files import read_json
 from shapegym._util.validation import positive_int
-from shapegym.agents.divergence import Divergence, best_step, divergence_of
+from shapegym.agents.divergence import Divergence, best_step, divergence_of, ranks_by_success
 from shapegym.agents.learner import LEARNERS, Learner, learner_named
 from shapegym.agents.run_inputs import name_in_run
 from shapegym.agents.settings import settings_for
@@ -47,6 +47,7 @@ class RunRequest:
     seed: int
     settings: dict[str, Any]
     source_code: dict[str, str] = field(default_factory=dict)  # hashes of the user's modules
+    overridden: tuple[str, ...] = field(default=(), compare=False)  # the settings that were given
 
     @classmethod
     def create(
@@ -87,7 +88,7 @@ class RunRequest:
         if chosen.get("checkpoint_steps") is not None:
             positive_int("checkpoint_steps", chosen["checkpoint_steps"])
         hashes = task.code_hashes([*spec.kinds(), learner_named(algo)], imports)
-        return cls(task, spec, algo, seed, chosen, hashes)
+        return cls(task, spec, algo, seed, chosen, hashes, tuple(overrides))
 
     @property
     def env_id(self) -> str:
@@ -182,8 +183,7 @@ class Run:
 
         Some environments mention success only when it happens, so another run of theirs may.
         """
-        is_told = any(point.success_rate is not None for point in self.curve.values())
-        return is_told and not self.final.success_goes_by_return
+        return ranks_by_success(self.curve)
 
     def steps_to(self, success_rate: float) -> int | None:
         """The first scored step with at least this success rate."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from shapegym.agents.divergence import Divergence
 from shapegym.benchmark.listings import SERIES, Listing, listing_of, naming_damage
+from shapegym.benchmark.statistics import ranked_by_success
 
 
 @dataclass
@@ -68,13 +69,12 @@ def read_benchmark(folder: Path, listing: Listing) -> Benchmark:
 
 def _settle_success(cells: list[CellResults], listing: Listing) -> None:
     """Some environments report success only when it happens, so no report counts as failure."""
-    rates: list[Any] = [cell.success_rate for cell in cells]
-    reporting = {cell.env for cell, own in zip(cells, rates, strict=True) if np.isfinite(own).any()}
+    runs: dict[str, list[Any]] = {}
     for listed in listing.cells:
-        if any(run and run.get("success_goes_by_return") for run in listed["found"].values()):
-            reporting.discard(listed["env"])
-    for cell, own in zip(cells, rates, strict=True):
-        cell.success_rate = np.nan_to_num(own) if cell.env in reporting else None
+        runs.setdefault(listed["env"], []).extend(filter(None, listed["found"].values()))
+    for cell in cells:
+        own: Any = cell.success_rate
+        cell.success_rate = np.nan_to_num(own) if ranked_by_success(runs[cell.env]) else None
 
 
 def _read_cell(cell: Any, name_algo: bool, versions: dict[str, set[str]]) -> CellResults:

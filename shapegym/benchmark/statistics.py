@@ -1,7 +1,8 @@
 """The statistics of a benchmark, after Agarwal et al. 2021. A stratum is one task's runs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import scipy  # loads scipy.stats, which takes a second, on first use
@@ -27,6 +28,12 @@ def iqm(values: np.ndarray) -> np.ndarray:
     3.0
     """
     return scipy.stats.trim_mean(values, 0.25, axis=-1)
+
+
+def ranked_by_success(runs: Sequence[Mapping[str, Any]]) -> bool:
+    """Whether a task's stored runs ever told success, other than by a threshold on the return."""
+    is_told = any(rate is not None for run in runs for rate in run.get("success_rate", ()))
+    return is_told and not any(run.get("success_goes_by_return") for run in runs)
 
 
 def mean_over_training(steps: np.ndarray, curves: np.ndarray) -> np.ndarray:

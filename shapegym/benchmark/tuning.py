@@ -11,7 +11,7 @@ from pydantic import Field, field_validator, model_validator
 from shapegym.agents import RunRequest
 from shapegym.agents.learner import learner_named
 from shapegym.benchmark.seeds import Seeds
-from shapegym.benchmark.statistics import mean_over_training
+from shapegym.benchmark.statistics import mean_over_training, ranked_by_success
 from shapegym.errors import SpecError
 from shapegym.reward_specs import RewardSpec, Schedule
 from shapegym.reward_specs.fields import Number, PositiveCount, SpecModel
@@ -167,9 +167,7 @@ def scaled(spec: RewardSpec, size: float) -> RewardSpec:
 def trial_scores(trials: Sequence[Sequence[Mapping[str, Any]]]) -> list[float | None]:
     """Each candidate's mean score over training, from its stored runs. None if one failed."""
     every = [run for runs in trials for run in runs]
-    is_told = any(rate is not None for run in every for rate in run.get("success_rate", ()))
-    by_return = any(run.get("success_goes_by_return") for run in every)
-    series = "success_rate" if is_told and not by_return else "task_return"
+    series = "success_rate" if ranked_by_success(every) else "task_return"
 
     def score(run: Mapping[str, Any]) -> float:
         curve = np.nan_to_num(np.array([run[series]], np.float64))

@@ -29,9 +29,9 @@ class Evaluation:
     episode_length: float
     terms: dict[str, float]
     true_return: float | None = None  # of the hidden objective, where the task has one
-    # Success means only that the return passed a registered threshold, which may be out of reach.
-    # Policies are then ranked by the return.
     success_goes_by_return: bool = False
+    """Success means only that the return passed a registered threshold, which may be out of reach.
+    Policies are then ranked by the return."""
 
     def __post_init__(self) -> None:
         if not np.isfinite(self.task_return):

@@ -1,5 +1,5 @@
 description: Each learner on a task that needs it, with default settings.
-seeds: [10, 11, 12, 13, 14]  # no setting was chosen on these
+seeds: [10, 11, 12, 13, 14]
 settings: {eval_points: 5}
 audits: false
 clips: false

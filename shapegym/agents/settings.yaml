@@ -126,7 +126,13 @@
     ent_coef: 0.01
     gae_lambda: 0.9
     eval_deterministic: false
-  a2c: {num_envs: 64, n_steps: 8, learning_rate: 2e-3, ent_coef: 0.01, eval_deterministic: false}
+  a2c:
+    num_envs: 64
+    n_steps: 8
+    learning_rate: 5.14e-3
+    ent_coef: 0.0152
+    gae_lambda: 0.9
+    eval_deterministic: false
   # With less entropy, about one run in five stops exploring before its first success.
   recurrent_ppo:
     {num_envs: 64, batch_size: 512, learning_rate: 3e-3, ent_coef: 0.02, gae_lambda: 0.8}
@@ -175,15 +181,22 @@
     grid: {channels: [empty, goal, key, ball], width: 32}
     net_arch: [32]
   # A policy that settles on one arm learns nothing more about the cue.
-  recurrent_ppo: {lstm: 32, learning_rate: 4e-3, ent_coef: 0.04, gae_lambda: 0.9}
+  recurrent_ppo:
+    {num_envs: 32, batch_size: 256, learning_rate: 4e-3, ent_coef: 0.04, gae_lambda: 0.9}
 
 "family/pitfalls":
   all: {steps: 200000}
-  ppo: {num_envs: 64, n_steps: 32, batch_size: 512, learning_rate: 1e-3, ent_coef: 0.03}
+  ppo:
+    num_envs: 64
+    n_steps: 32
+    batch_size: 512
+    learning_rate: 2e-3
+    ent_coef: 0.05
+    vf_coef: 0.002  # returns are about 50, and the critic's gradient would crowd out the policy's
   dqn: *wide_gap
 
 "shapegym/Bicycle-*":
-  ppo: {ent_coef: 0}
+  ppo: {learning_rate: 1e-3, ent_coef: 0, vf_coef: 0.5}
 
 "family/office":
   all: {steps: 300000}
@@ -194,7 +207,7 @@
     gae_lambda: 0.7
     ent_coef: 0.02
     eval_deterministic: false
-  dqn: *wide_gap
+  dqn: {<<: *wide_gap, learning_rate: 1.11e-3, exploration_fraction: 0.27}
 
 "family/robot Fetch*":
   all: {goal_zoom: 12, eval_points: 15}
@@ -236,6 +249,7 @@
 
 "shapegym/SparseHalfCheetah-*":
   all: {steps: 100000}
+  ppo: {learning_rate: 2.77e-3, gae_lambda: 0.9}
 
 "shapegym/SparseAnt-*":
   all: {steps: 150000}
@@ -259,7 +273,7 @@
     learning_rate: 2.99e-3
     exploration_fraction: 0.248
     n_steps: 2
-  a2c: {action_scoring: 32, num_envs: 64, learning_rate: 5e-3, ent_coef: 0.01}
+  a2c: {action_scoring: 32, num_envs: 64, learning_rate: 0.0145, ent_coef: 0.00351, gae_lambda: 0.9}
 
 # While every reward is 0, normalising amplifies the critic's error, and the policy avoids submitting.
 "shapegym/Repair-*":

@@ -93,9 +93,14 @@ def use_working_folder() -> None:
     _folders["working"] = Path.cwd()
 
 
-def use_folder(folder: Path) -> None:
-    """Look beside a suite or an exercise, and import its modules again."""
-    _folders["file"] = folder = folder.resolve()
+def use_folder(folder: Path, only_for: str | None = None) -> None:
+    """Look beside a suite or an exercise, or there for one module, and import its modules again."""
+    for kind in [] if only_for else _folders.keys() - {"working"}:
+        del _folders[kind]
+    is_new = (folder := folder.resolve()) not in _folders.values()
+    _folders[f"of {only_for}" if only_for else "file"] = folder
+    if only_for and not is_new:
+        return
     if folder in _imported:
         _forget(_imported.pop(folder))
     _forget_namesakes(folder)
@@ -123,7 +128,7 @@ def _forget(had: _Imported) -> None:
 def import_named(module: str) -> None:
     """Import a module that the user has named."""
     package = module.partition(".")[0]
-    folders = [_folders[kind] for kind in ("file", "working") if kind in _folders]
+    folders = [_folders[kind] for kind in (f"of {package}", "file", "working") if kind in _folders]
     folder = next((folder for folder in folders if find_in(folder, package)), None)
     if folder is None:
         import_module(module)

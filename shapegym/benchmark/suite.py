@@ -10,7 +10,7 @@ from shapegym.agents.trackers import checked_trackers
 from shapegym.benchmark.seeds import Seeds, distinct
 from shapegym.benchmark.tuning import TuningBudget
 from shapegym.errors import InputError, KeyPath, SpecError, suggest
-from shapegym.experiments.imports import Modules, run_imports
+from shapegym.experiments.imports import Modules, module_names, run_imports
 from shapegym.reward_specs.documents import SourceMap, exists, parse_document, read_text, user_path
 from shapegym.reward_specs.fields import (
     Count,
@@ -276,7 +276,7 @@ def load_suite(source: str | PathLike[str]) -> tuple[Suite, Path, SourceMap]:
         run_imports(suite.imports, path.parent)
     except SpecError as error:
         raise places.locate(error) from None
-    return suite, path.parent, places
+    return suite.model_copy(update={"imports": module_names(suite.imports)}), path.parent, places
 
 
 def published_names() -> list[str]:

@@ -6,6 +6,7 @@ from os import PathLike
 
 from shapegym.errors import JudgeError, RewardError
 from shapegym.experiments import Runner
+from shapegym.experiments.imports import module_names
 from shapegym.grading.checks import Finding, Say, check_audit, check_rules, check_training
 from shapegym.grading.exercise import Exercise
 from shapegym.grading.hints import hint_for
@@ -39,7 +40,7 @@ def grade(
         "rules": check_rules,
         "audit": check_audit,
         "training": partial(
-            check_training, runner=Runner(1, "cpu", ray, exercise.imports), say=say
+            check_training, runner=Runner(1, "cpu", ray, module_names(exercise.imports)), say=say
         ),
     }
     checks: list[Check] = []

@@ -89,10 +89,22 @@ def test_a_term_kind_of_one_s_own_ends_in_a_table_beside_the_published_ones(tmp_
     monkeypatch.setattr("shapegym.reward_specs.terms.base._KINDS", dict(term_kinds()))
     suite = {"against": "core", "imports": [str(RECIPE)], "environments": ["Quest-v0"]}
     suite |= {"algorithms": ["ppo"], "clips": False, "audits": False}
-    suite["rewards"] = {"ours": {"terms": {"best": {"kind": "record", "value": "-remaining"}}}}
+    suite["rewards"] = {"ours": {"terms": {"best": {"kind": "record", "value": "-chores_left"}}}}
     (tmp_path / "paper.yaml").write_text(json.dumps(suite))
     bench(tmp_path / "paper.yaml", out=tmp_path / "out")
     ranked = {row.method for row in summarise(merge([tmp_path / "out"])).ranking}
     assert ranked == {"ours", "sparse", "dense", "potential", "intrinsic", "gated", "llm"}
-    table = report(tmp_path / "out").with_name("ranking.tex").read_text()
+    report(tmp_path / "out")
+    table = (tmp_path / "out/report/ranking.tex").read_text()
     assert all(name in table for name in ranked)
+
+
+def test_a_suite_imports_a_file_from_outside_its_folder(tmp_path):
+    (tmp_path / "my_terms.py").write_text("")
+    (suites := tmp_path / "suites").mkdir()
+    for name in ("../my_terms.py", tmp_path / "my_terms.py"):
+        (suites / "a.yaml").write_text(f"imports: ['{name}']\nagainst: core\n{OURS}")
+        assert load_suite(suites / "a.yaml")[0].imports == ["my_terms"]
+    (suites / "a.yaml").write_text(f"imports: [../absent.py]\nagainst: core\n{OURS}")
+    with pytest.raises(InputError, match="absent.py: there is no such file"):
+        load_suite(suites / "a.yaml")

@@ -24,6 +24,9 @@ COMPARE = f"compare {TASK} --reward mended.yaml --reward potential --seeds 1 --s
 NEEDS_EXTRA = {
     "learn": f"record {TASK}",
     "llm": f"design {TASK} --goal reach",
+    "trl": "train shapegym/Sat-v0 --algo grpo --model any",
+    "openenv": "serve shapegym/Sat-v0",
+    "reasoning": "show shapegym/ReasoningGym-v0",
     "ray": "bench suite.yaml --ray auto",
     "fetch": "show FetchReach-v4",
     "textworld": "show shapegym/TextWorld-v0",

@@ -8,7 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 from shapegym._util import safe_path  # noqa: F401
 from shapegym.errors import InputError, RewardError, SimulationError, SpecError
-from shapegym.registration import aec_env, held_out_seeds, parallel_env, register_environments
+from shapegym.registration import (
+    aec_env,
+    held_out_seeds,
+    parallel_env,
+    register_environments,
+    training_seeds,
+)
 from shapegym.signals import Signal
 
 if TYPE_CHECKING:
@@ -27,12 +33,14 @@ __all__ = [
     "aec_env",
     "held_out_seeds",
     "parallel_env",
+    "training_seeds",
 ]
 
 _LAZY = {"RewardSpec": "reward_specs", "Task": "rollouts"}
 _SUBPACKAGES = (
     *("agents", "audit", "benchmark", "envs", "experiments", "grading", "learning", "llm"),
     *("model_clients", "play", "reward_specs", "rollouts", "wrappers"),
+    *("credit", "replies", "serving", "trl"),
 )
 
 

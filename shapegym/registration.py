@@ -10,13 +10,14 @@ from shapegym._util import user_modules
 from shapegym._util.validation import one_of, positive_int
 from shapegym.envs.catalog import NAMESPACE, TASKS
 from shapegym.envs.known import known_signals
-from shapegym.envs.levels import FIRST_HELD_OUT_SEED, level_bank
+from shapegym.envs.levels import Split, level_bank, seeds_in
 from shapegym.envs.single import CoreEnv
 from shapegym.envs.vector import CoreVectorEnv
 from shapegym.errors import InputError, how_to_install, suggest
 from shapegym.signals import SignalProvider, register_provider
 
 _VECTOR_OPTIONS = ("render_mode", "autoreset_mode", "num_levels", "split")
+_REASONING = f"{NAMESPACE}ReasoningGym-v0"
 
 
 def register_environments() -> None:
@@ -31,6 +32,8 @@ def register_environments() -> None:
             kwargs={"task": env_id},
         )
     gym.register(f"{NAMESPACE}TextWorld-v0", f"{__name__}:make_textworld")
+    gym.register(_REASONING, f"{__name__}:make_reasoning_gym")
+    gym.register(f"{NAMESPACE}OpenEnv-v0", f"{__name__}:make_openenv")
 
 
 def make_env(
@@ -49,6 +52,20 @@ def make_textworld(reward: Any = None, **settings: Any) -> gym.Env:
     env = TextWorldEnv(**settings)
     env.max_steps = time_limit_given_to_make() or env.max_steps
     return _shaped(env, reward)
+
+
+def make_reasoning_gym(reward: Any = None, **settings: Any) -> gym.Env:
+    """The entry point of the reasoning-gym adapter."""
+    from shapegym.envs.text.reasoning_adapter import ReasoningEnv
+
+    return _shaped(ReasoningEnv(**settings), reward)
+
+
+def make_openenv(reward: Any = None, **settings: Any) -> gym.Env:
+    """The entry point of the OpenEnv adapter."""
+    from shapegym.envs.text.openenv_adapter import OpenEnvClient
+
+    return _shaped(OpenEnvClient(**settings), reward)
 
 
 def _shaped(env: gym.Env, reward: Any) -> gym.Env:
@@ -113,10 +130,22 @@ def _minigrid_signals(env: gym.Env) -> SignalProvider | None:
 
 def held_out_seeds(env_id: str, count: int, **settings: Any) -> list[int]:
     """Seeds for ``reset`` whose episodes training never starts from."""
-    if env_id not in TASKS:
-        return list(range(FIRST_HELD_OUT_SEED, FIRST_HELD_OUT_SEED + count))
-    core = gym.make(env_id, **settings).unwrapped.core  # type: ignore[attr-defined]
-    return list(level_bank(core, "eval", positive_int("count", count)).seeds)
+    return _seeds_of("eval", env_id, count, settings)
+
+
+def training_seeds(env_id: str, count: int, **settings: Any) -> list[int]:
+    """Seeds for ``reset`` whose levels are not held out."""
+    return _seeds_of("train", env_id, count, settings)
+
+
+def _seeds_of(split: Split, env_id: str, count: int, settings: dict[str, Any]) -> list[int]:
+    count = positive_int("count", count)
+    if env_id not in (*TASKS, _REASONING):
+        return seeds_in(split, count, lambda seed: None)
+    base: Any = gym.make(env_id, **settings).unwrapped
+    if env_id == _REASONING:
+        return seeds_in(split, count, lambda seed: base.reset(seed=seed)[0].encode())
+    return list(level_bank(base.core, split, count).seeds)
 
 
 def make_any(env_id: str, **settings: Any) -> gym.Env:

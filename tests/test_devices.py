@@ -12,9 +12,14 @@ from shapegym.agents import load_policy, train
 from shapegym.model_clients import Question, open_model, pretrained
 from shapegym.model_clients.backend import list_of, object_of
 from shapegym.model_clients.model import _local_backend
+from shapegym.replies import POLICY_FACTS
 from shapegym.reward_specs import term_kinds
 from shapegym.reward_specs.fitted import RewardModel
 from shapegym.reward_specs.terms.neural import NetworkSettings
+from shapegym.rollouts import rollout
+from shapegym.trl.chat import ChatFormat
+from shapegym.trl.player import ModelPlayer
+from shapegym.trl.sampling import Sampling
 from shapegym.wrappers import ShapeReward
 from tests import tiny_models
 from tests.helpers import DOOR_KEY, episode, one_term
@@ -26,6 +31,7 @@ ON_POLICY = {**SHORT, "n_steps": 16}
 PPO = {**ON_POLICY, "batch_size": 32, "n_epochs": 1}
 OFF_POLICY = {**SHORT, "batch_size": 8, "learning_starts": 32, "buffer_size": 500}
 HER = {**OFF_POLICY, "learning_starts": 48, "gradient_steps": 1}
+GROUPS = {"groups": 1, "eval_episodes": 2, "eval_points": 1}
 PIXELS, BRIEF = {"pixels": True}, {"max_episode_steps": 10}
 
 
@@ -125,6 +131,26 @@ def test_a_judge_takes_the_gpu_even_if_the_policy_does_not(
     assert devices_loaded() == {"cuda"}
 
 
+def test_a_language_model_plays_the_same_episode_on_both_devices(chat_model, cuda):
+    env, played = gym.make("shapegym/Sat-v0", view="text", difficulty="tiny", max_steps=2), []
+    for device in ("cpu", "cuda"):
+        model = pretrained.load_copy(chat_model, "AutoModelForCausalLM", device)
+        chat = ChatFormat(pretrained.load(chat_model, "AutoTokenizer"), "Play.")
+        player = ModelPlayer(model, chat, Sampling(3, temperature=0), POLICY_FACTS)
+        player.reference = lambda slot: "set"
+        played.append(rollout(env, player, 0).actions)
+    assert played[0] == played[1] and played[0][1].facts == approx(played[1][1].facts, rel=0.05)
+
+
+@pytest.mark.skipif(not HAS_GPU, reason="Accelerate cannot use the simulated device")
+def test_trl_trains_on_the_gpu(chat_model, tmp_path):
+    settings = GROUPS | {"model": chat_model, "reply_tokens": 4, "warm_start": 2}
+    options = {"algo": "gigpo", "steps": 64, "env_kwargs": {"difficulty": "tiny"}}
+    spec = one_term(kind="length", budget=10, weight=-1)
+    run = train("shapegym/Sat-v0", spec, out=tmp_path, settings=settings, **options)
+    assert run.device.startswith("cuda") and load_policy(run).model.device.type == "cpu"
+
+
 def test_a_local_model_chooses_and_writes(chat_model, cuda):
     messages = [{"role": "user", "content": "Name some colours."}]
     on_gpu, on_cpu = (open_model(chat_model, device=d, cache=False) for d in ("cuda", "cpu"))
@@ -154,6 +180,8 @@ def test_a_local_model_chooses_and_writes(chat_model, cuda):
         ("sac", "MountainCarContinuous-v0", "sparse", {**OFF_POLICY, "gradient_steps": 1}, {}),
         ("tqc", "shapegym/Reach-v0", "potential", HER, BRIEF),
         ("tqc", "shapegym/SparseHopper-v0", "intrinsic", OFF_POLICY, BRIEF),
+        ("grpo", DOOR_KEY, "dense", GROUPS, BRIEF),
+        ("gigpo", "shapegym/Quest-v0", "episodic", GROUPS, BRIEF),
         ("a2c", DOOR_KEY, "potential", ON_POLICY, {}),
         ("dqn", DOOR_KEY, "potential", OFF_POLICY, {}),
         ("dqn", "CartPole-v1", "sparse", OFF_POLICY, {}),

@@ -28,6 +28,13 @@ def number_between(name: str, value: Any, low: float, high: float) -> float:
     return float(value)
 
 
+def flag(name: str, value: Any) -> bool:
+    """``value``, if it is true or false."""
+    if not isinstance(value, bool):
+        raise InputError(f"{name} must be true or false, not {value!r}")
+    return value
+
+
 def one_of(name: str, value: Any, options: Collection[str]) -> str:
     """``value``, if it is among ``options``."""
     if not isinstance(value, str) or value not in options:

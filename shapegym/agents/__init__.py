@@ -1,6 +1,6 @@
 """Baselines: learners, training, run folders, saved policies and the SB3 adapter."""
 
-from shapegym.agents import tabular_learner  # noqa: F401  (registers it)
+from shapegym.agents import group_learner, tabular_learner  # noqa: F401  (registers them)
 from shapegym.agents.divergence import Divergence
 from shapegym.agents.learner import Learner, TrainingHooks, register_learner
 from shapegym.agents.policies import as_policy, evaluate, load_policy

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Protocol, TypeVar
 
 import numpy as np
 
+from shapegym.credit import ESTIMATORS
 from shapegym.errors import InputError, suggest
 from shapegym.reward_specs import RewardEngine, RewardSpec
 from shapegym.reward_specs.teams import engine_for
@@ -40,6 +41,7 @@ class Learner(ExitStack, ABC):
     defaults: ClassVar[Mapping[str, Any]] = {}
     search_space: ClassVar[Mapping[str, Any]] = {}  # as the `settings` of a suite's `tuning`
     based_on: ClassVar[str | None] = None  # the algorithm whose tuned settings it starts from
+    estimator: ClassVar[str | None] = None  # of `shapegym.credit`, if it compares episodes
     steps = 0  # taken so far
 
     def __init__(
@@ -65,6 +67,16 @@ class Learner(ExitStack, ABC):
     def optional_settings(cls) -> Collection[str]:
         """The settings that it takes beside those."""
         return ()
+
+    @classmethod
+    def for_settings(cls, settings: Mapping[str, Any]) -> "type[Learner]":
+        """The class that trains under these settings."""
+        return cls
+
+    @classmethod
+    def task_for(cls, task: Task) -> Task:
+        """The task in the form that it learns from."""
+        return task
 
     def make_env(self) -> ShapeReward:
         """One shaped environment to train in."""
@@ -137,7 +149,10 @@ def register_learner(name: str) -> Callable[[LearnerType], LearnerType]:
     """Class decorator that makes a learner usable wherever an algorithm is named."""
 
     def register(learner: LearnerType) -> LearnerType:
-        if (taken := LEARNERS.get(name.lower(), learner)).__qualname__ != learner.__qualname__:
+        taken = LEARNERS.get(name.lower(), learner)
+        # Programs may have their own learner under one of these names.
+        yields = name.lower() in ESTIMATORS and taken.__module__.startswith("shapegym.")
+        if taken.__qualname__ != learner.__qualname__ and not yields:
             raise InputError(f"the algorithm {name!r} is already taken by {taken.__name__}")
         LEARNERS[name.lower()] = learner
         return learner
@@ -145,8 +160,8 @@ def register_learner(name: str) -> Callable[[LearnerType], LearnerType]:
     return register
 
 
-def learner_named(algo: str) -> type[Learner]:
-    """The class of an algorithm."""
+def learner_named(algo: str, settings: Mapping[str, Any] | None = None) -> type[Learner]:
+    """The class of an algorithm, under these settings."""
     if algo not in LEARNERS:
         raise InputError(f"unknown algorithm {algo!r}. {suggest(algo, LEARNERS)}")
-    return LEARNERS[algo]
+    return LEARNERS[algo].for_settings(settings or {})

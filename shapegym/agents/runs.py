@@ -70,7 +70,8 @@ class RunRequest:
         """
         if not 0 <= seed < 2**32:
             raise InputError(f"a seed lies between 0 and 2**32 - 1, not {seed}")
-        task, algo = Task.of(env_id, env_kwargs, success), algo.lower()
+        learner = learner_named(algo := algo.lower(), settings)
+        task = learner.task_for(Task.of(env_id, env_kwargs, success))
         task.require_copies()
         with task.open(numeric=True) as plain:
             env = ShapeReward(plain, spec := task.resolve(reward), device=device)
@@ -87,7 +88,7 @@ class RunRequest:
             positive_int(name, chosen[name])
         if chosen.get("checkpoint_steps") is not None:
             positive_int("checkpoint_steps", chosen["checkpoint_steps"])
-        hashes = task.code_hashes([*spec.kinds(), learner_named(algo)], imports)
+        hashes = task.code_hashes([*spec.kinds(), learner], imports)
         return cls(task, spec, algo, seed, chosen, hashes, tuple(overrides))
 
     @property
@@ -100,6 +101,11 @@ class RunRequest:
         """The environment's arguments."""
         return self.task.kwargs
 
+    @property
+    def learner_class(self) -> type[Learner]:
+        """The class that trains it."""
+        return learner_named(self.algo, self.settings)
+
     def with_spec(self, spec: RewardSpec) -> "RunRequest":
         """The same run under another reward."""
         return replace(self, spec=spec)
@@ -107,7 +113,7 @@ class RunRequest:
     def learner(self, device: str = "cpu", trains: bool = True) -> Learner:
         """The untrained learner, to use in a ``with`` block."""
         seed = self.seed if trains else None
-        return learner_named(self.algo)(self.task, self.spec, self.settings, seed, device)
+        return self.learner_class(self.task, self.spec, self.settings, seed, device)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data. A Python object in it goes by its ``repr``, or by a hash of its code."""

@@ -21,7 +21,7 @@ def _table() -> dict[str, Any]:
 
 def settings_for(task: Task, algo: str, overrides: Mapping[str, Any]) -> dict[str, Any]:
     """The settings of one run."""
-    learner, tuned = learner_named(algo), dict[str, Any]()
+    learner, tuned = learner_named(algo, overrides), dict[str, Any]()
     names = [task.name.split(":")[-1], f"family/{task.family}", f"gymnasium/{task.library}"]
     names += ["pixels"] * (task.kwargs.get("pixels") is True)
     entries = [

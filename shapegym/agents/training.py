@@ -25,6 +25,7 @@ from shapegym.agents.checkpoints import (
 from shapegym.agents.divergence import best_step, divergence_of
 from shapegym.agents.event_file import EventFile
 from shapegym.agents.learner import Learner
+from shapegym.agents.lm_learner import LanguageLearner
 from shapegym.agents.models import has_pixels
 from shapegym.agents.observations import FlatObservation
 from shapegym.agents.run_episodes import with_part_named
@@ -113,6 +114,8 @@ class TrainingJob(Job):
 
     def gains_from_gpu(self) -> bool:
         """It does for pixels, and for a pretrained model."""
+        if issubclass(self.request.learner_class, LanguageLearner):
+            return True
         terms = self.request.spec.terms
         nested = (one for term in terms.values() for one in term.walk())
         if any(isinstance(one, FromFile) and RewardModel.load(one.file).encoder for one in nested):

@@ -10,6 +10,7 @@ from typing import Any
 from shapegym.audit.auditing import assert_safe, audit, warn_if_exploitable
 from shapegym.audit.distances import Distances, diff
 from shapegym.audit.fixing import fix
+from shapegym.audit.groups.report import GroupAuditReport, GroupFinding, GroupMember
 from shapegym.audit.report import (
     AuditReport,
     Behaviour,
@@ -25,6 +26,9 @@ __all__ = [
     "CandidateVerdict",
     "Diagnosis",
     "Distances",
+    "GroupAuditReport",
+    "GroupFinding",
+    "GroupMember",
     "PolicyScore",
     "TermRepair",
     "assert_safe",

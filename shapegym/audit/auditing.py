@@ -5,13 +5,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 from statistics import fmean
-from typing import Any
+from typing import Any, overload
 
 from shapegym.audit.candidates import assess, contenders_of, enter
 from shapegym.audit.dynamics import NotExact
 from shapegym.audit.effort import Effort
 from shapegym.audit.empirical import EmpiricalAudit
 from shapegym.audit.exact import exact_audit
+from shapegym.audit.groups.auditing import audit_groups, estimator_of
+from shapegym.audit.groups.report import EXPLOITS, GroupAuditReport
 from shapegym.audit.listing import solve_levels
 from shapegym.audit.pool import Contender, Pool
 from shapegym.audit.probes import probe_judges
@@ -29,6 +31,10 @@ from shapegym.rollouts.task import EnvLike
 _QUICK = Effort(levels=2, max_states=30_000, seconds=3, repair=False)
 
 
+@overload
+def audit(env: EnvLike, reward: SpecLike = ..., *, learner: str, **options: Any) -> Any: ...
+@overload
+def audit(env: EnvLike, reward: SpecLike = ..., **options: Any) -> AuditReport: ...
 def audit(
     env: EnvLike,
     reward: SpecLike = "task",
@@ -38,22 +44,30 @@ def audit(
     objective: Any = None,
     gamma: float | None = None,
     candidates: Any = (),
+    learner: str | None = None,
     **effort: Any,
-) -> AuditReport:
+) -> AuditReport | GroupAuditReport:
     """Prove ``reward`` safe on an unshaped environment, or show the exploit.
 
     The default is the environment's own reward. It is held against ``objective``, an expression
     or a spec for what is really wanted, or else against success. ``candidates`` are your own
     agents: run folders, SB3 ``.zip`` files, datasets, models or functions of the observation.
     ``effort`` takes ``method`` (auto, exact, model, search or train), ``levels`` and
-    ``max_states`` for the exact method, and ``seconds`` for the others.
+    ``max_states`` for the exact method, and ``seconds`` for the others. For a ``learner`` with no
+    critic, such as ``grpo``, the spec is judged by its advantages, in a :class:`GroupAuditReport`.
+    That learner is the default for an environment that takes text.
 
     >>> report = audit("shapegym/DoorKey-5x5-v0", "naive")
     >>> report.verdict, report.diagnosis.kind, report.diagnosis.term
     ('exploitable', 'reward_loop', 'pickup')
     """
     chosen = Effort.of(effort)
-    target = Target(Task(env, env_kwargs, success=success, objective=objective))
+    task = Task(env, env_kwargs, success=success, objective=objective)
+    if estimator := estimator_of(learner, task):
+        return audit_groups(
+            task, with_gamma(task.resolve(reward), gamma), estimator, chosen, candidates
+        )
+    target = Target(task)
     spec = with_gamma(target.resolve(reward), gamma)
     return audit_target(target, spec, chosen, contenders_of(target, candidates))
 
@@ -182,21 +196,39 @@ def assert_safe(
     """
     __tracebackhide__ = True  # pytest then points at the caller
     report = audit(env, reward, **options)
-    if report.exploitable or report.fooled:
+    if (
+        report.faults
+        if isinstance(report, GroupAuditReport)
+        else report.exploitable or report.fooled
+    ):
         raise AssertionError(str(report))
     if proof and report.verdict != "safe":
         raise AssertionError(f"{report}\nPass proof=False to accept a result without a proof.")
     return report
 
 
-def warn_if_exploitable(task: Task, spec: RewardSpec, name: str) -> None:
+def _warn_of_advantages(task: Task, spec: RewardSpec, name: str, estimator: str) -> None:
+    for fault in audit_groups(task, spec, estimator, _QUICK).faults[:1]:
+        state = "exploitable" if fault.kind in EXPLOITS else "ineffective"
+        warnings.warn(
+            f"the reward {name!r} is {state} under {estimator} ({fault.kind.replace('_', ' ')}, "
+            f"from {fault.term!r}); 'shapegym audit --learner {estimator}' has the repair",
+            stacklevel=3,
+        )
+
+
+def warn_if_exploitable(
+    task: Task, spec: RewardSpec, name: str, learner: str | None = None
+) -> None:
     """Give a warning of one line if an audit of a few seconds finds an exploit."""
     try:
+        if any(isinstance(one, JudgeSettings) for t in spec.terms.values() for one in t.walk()):
+            return  # asking a model takes far longer than this quick audit allows
+        if estimator := estimator_of(learner):
+            return _warn_of_advantages(task, spec, name, estimator)
         target = Target(task)
         if spec.keeps_optimal_policy and yardsticks_of(target, spec) == [Yardstick.TASK]:
             return
-        if any(isinstance(one, JudgeSettings) for t in spec.terms.values() for one in t.walk()):
-            return  # asking a model takes far longer than this quick audit allows
         target.require_repeatable()
         fault = _audit_over_time(target, spec, _QUICK).diagnosis
     except InputError:  # what cannot be audited can still be trained

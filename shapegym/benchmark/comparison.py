@@ -110,7 +110,7 @@ def compare(
     asked = {r.label: one.to_record() for r, one in zip(results, requests, strict=True)}
     with Experiment.open(folder, COMPARISON, {"seeds": seeds, "rewards": asked}) as experiment:
         for result, one in zip(results, requests, strict=True) if audits else ():
-            warn_if_exploitable(task, one.spec, result.reward)
+            warn_if_exploitable(one.task, one.spec, result.reward, one.algo)
         _train(results, requests, seeds, folder, runner, log, progress)
         if finished := {
             result.label: list(result.runs.values()) for result in results if result.runs

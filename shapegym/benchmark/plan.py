@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from shapegym.agents import RunRequest
-from shapegym.agents.learner import learner_named
 from shapegym.agents.run_inputs import files_of
 from shapegym.agents.settings import settings_for
 from shapegym.benchmark.combinations import Combination, combinations, learners_of
@@ -120,7 +119,7 @@ def _cell(suite: Suite, env: Environment, task: Task, asked: Combination) -> Cel
     request = RunRequest.create(
         task, asked.spec, algo=asked.algo, settings=asked.settings, imports=imports
     )
-    checkpoints = "checkpoint_steps" in learner_named(asked.algo).optional_settings()
+    checkpoints = "checkpoint_steps" in request.learner_class.optional_settings()
     if checkpoints and request.settings["steps"] > CHECKPOINT_STEPS:
         request.settings.setdefault("checkpoint_steps", CHECKPOINT_STEPS)
     cell = Cell(env.label, asked.reward, asked.learner, request, suite.seeds)
@@ -128,7 +127,7 @@ def _cell(suite: Suite, env: Environment, task: Task, asked: Combination) -> Cel
         cell.runs = Runs.of(request, suite.seeds)
         return cell
     for size, own in tuning.candidates(request, asked.swept_settings):
-        checked = settings_for(task, asked.algo, own)
+        checked = settings_for(task, asked.algo, {**asked.settings, **own})
         cell.candidates.append(TuningChoice(size, {name: checked[name] for name in own}))
     cell.trials = [Runs.of(tuning.trial(one, request), tuning.seeds) for one in cell.candidates]
     return cell
@@ -202,7 +201,7 @@ def _require_used(suite: Suite, cells: list[Cell]) -> None:
 
 def _require_tunable(tuning: TuningBudget, cells: list[Cell]) -> None:
     known = {name for cell in cells for name in cell.untuned.settings}
-    known.update(*(learner_named(cell.untuned.algo).optional_settings() for cell in cells))
+    known.update(*(cell.untuned.learner_class.optional_settings() for cell in cells))
     for name in (name for name in tuning.settings or () if name not in known):
         problem = f"no algorithm has the setting {name!r}. {suggest(name, sorted(known))}"
         raise SpecError(problem, ("tuning", "settings", name))

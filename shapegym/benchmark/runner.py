@@ -169,7 +169,12 @@ class _AuditAndVideo(Job):
     def _audit(self) -> dict[str, Any]:
         spec = self.request.spec
         learns = any(term.is_learning() for term in spec.terms.values())
-        found = audit(self.request.task, spec.as_left_in(self.place) if learns else spec, **_AUDIT)
+        given = (self.request.task, spec.as_left_in(self.place) if learns else spec)
+        if estimator := self.request.learner_class.estimator:
+            judged = audit(*given, learner=estimator, **_AUDIT)
+            fault = next((one.explanation for one in judged.faults), None)
+            return {"verdict": judged.verdict, "method": "search", "fault": fault}
+        found = audit(*given, **_AUDIT)
         fault = found.diagnosis and found.diagnosis.explanation
         return {"verdict": found.verdict, "method": found.method, "fault": fault}
 

@@ -9,7 +9,6 @@ import numpy as np
 from pydantic import Field, field_validator, model_validator
 
 from shapegym.agents import RunRequest
-from shapegym.agents.learner import learner_named
 from shapegym.benchmark.seeds import Seeds
 from shapegym.benchmark.statistics import mean_over_training, ranked_by_success
 from shapegym.errors import SpecError
@@ -120,7 +119,7 @@ class TuningBudget(SpecModel):
 
     def candidates(self, request: RunRequest, swept: Sequence[str] = ()) -> list[TuningChoice]:
         """They depend on the untuned settings alone, so every reward gets the same ones."""
-        learner, untuned = learner_named(request.algo), request.settings
+        learner, untuned = request.learner_class, request.settings
         space = learner.search_space if self.settings is None else self.settings
         known = {*untuned, *learner.optional_settings()} - {*swept}
         columns = {

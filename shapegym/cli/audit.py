@@ -15,9 +15,24 @@ def _file(help_text: str, *names: str) -> Any:
     return typer.Option(*names, metavar="FILE", help=help_text)
 
 
+def _finish_for_groups(report: Any, fix: Path | None, given: dict[str, Any], as_json: bool) -> None:
+    passing, written = report.repaired if report.faults else report.spec, {}
+    if fix and passing:
+        passing.save(fix)
+        written["fix"] = str(fix)
+    elif fix:
+        print_problem("warning", "no change to the terms makes this spec pass; none was written")
+    if as_json:
+        print_json({**report.to_dict(), **given, "files": written})
+    else:
+        print(report, *(f"\nWrote {name}" for name in written.values()), sep="\n")
+    raise typer.Exit(1 if report.faults else 0)
+
+
 def audit(
     env: options.Env,
     rewards: options.OwnReward = None,
+    learner: options.Learner = None,
     objective: options.Objective = None,
     gamma: Annotated[
         float | None, typer.Option(help="The discount. [default: the spec's, or 0.99]")
@@ -49,6 +64,7 @@ def audit(
 ) -> None:
     """Prove a reward safe, or show the exploit. Exits with 1 on an exploit or a fooled judge."""
     import shapegym.audit as auditing
+    from shapegym.audit.groups.auditing import estimator_of
 
     if fix and not fix.parent.is_dir():
         raise InputError(f"cannot write {fix}: the folder {fix.parent} does not exist")
@@ -62,11 +78,19 @@ def audit(
     asked: dict[str, Any] = {"method": method.lower()}
     asked |= {"levels": levels, "max_states": max_states, "seconds": seconds}
     asked |= {"gamma": gamma, "candidates": candidate or []}
+    with keeping_stdout_clean():
+        task = options.task(env, env_arg, success, objective)
+        (spec,) = options.with_params(task, [reward], param)
+        estimator = estimator_of(learner, task)
+    if estimator:
+        if gif or value_map:
+            raise InputError(f"an audit for {estimator} makes no pictures")
+        with keeping_stdout_clean():
+            found = auditing.audit(task, spec, learner=estimator, **asked)
+        _finish_for_groups(found, fix, {**task.to_record("env"), "reward": reward}, as_json)
     written: dict[str, str] = {}
     changes: list[str] = []
     with own_file(gif, value_map), keeping_stdout_clean():
-        task = options.task(env, env_arg, success, objective)
-        (spec,) = options.with_params(task, [reward], param)
         if gif:
             from shapegym.rollouts.filming import require_pictures
 

@@ -20,6 +20,7 @@ def compare(
     steps: options.Steps = None,
     out: options.Out = None,
     algo: options.Algo = "ppo",
+    model: options.TrainedModel = None,
     device: options.Device = "auto",
     workers: options.Workers = None,
     ray: options.Ray = None,
@@ -50,7 +51,7 @@ def compare(
             progress=update,
             algo=algo,
             steps=options.step_count(steps),
-            settings=options.key_values(settings),
+            settings=options.training_settings(settings, model),
         )
     document = {**comparison.to_dict(), "out": str(comparison.folder)}
     if as_json:

@@ -30,7 +30,15 @@ Steps = Annotated[
     str | None, typer.Option(metavar="N", help="Steps per run, such as 200k. [default: tuned]")
 ]
 Algo = Annotated[
-    str, typer.Option(help="ppo, a2c, recurrent_ppo, maskable_ppo, dqn, sac, td3, tqc or tabular.")
+    str,
+    typer.Option(
+        help="ppo, a2c, recurrent_ppo, maskable_ppo, dqn, sac, td3, tqc, tabular; or, with no "
+        "critic, grpo, dr_grpo, rloo, bnpo, gdpo, per_turn or gigpo."
+    ),
+]
+Learner = Annotated[
+    str | None,
+    typer.Option(metavar="ALGO", help="Judge it for this algorithm, such as grpo or ppo."),
 ]
 Device = Annotated[str, typer.Option(help="auto, cpu or cuda.")]
 Settings = Annotated[
@@ -57,6 +65,10 @@ Objective = Annotated[
 Model = Annotated[
     str | None,
     typer.Option(metavar="NAME", help="The server's model, or a Hugging Face name or folder."),
+]
+TrainedModel = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="Train this language model: a Hugging Face name or folder."),
 ]
 Server = Annotated[
     str | None,
@@ -108,17 +120,19 @@ def key_values(pairs: Sequence[str] | None) -> dict[str, Any]:
     return values
 
 
+def training_settings(pairs: Sequence[str] | None, model: str | None) -> dict[str, Any]:
+    """The ``--set`` options, with ``--model``."""
+    settings = key_values(pairs)
+    if model is not None and "model" in settings:
+        raise InputError("model is given twice")
+    return settings if model is None else settings | {"model": model}
+
+
 def run_imports(modules: Sequence[str] | None) -> None:
     """Import each module, or each ``.py`` file from its own folder."""
     from shapegym.experiments import imports
 
-    for name in modules or ():
-        if not name.endswith(".py"):
-            imports.run_imports([name], Path())
-        elif (path := Path(name).expanduser()).is_file():
-            imports.run_imports([path.stem], path.parent)
-        else:
-            raise InputError(f"cannot import {name}: there is no such file")
+    imports.run_imports(modules or (), Path())
 
 
 def task(

@@ -14,6 +14,7 @@ def train(
     seed: options.Seed = 0,
     out: options.Out = None,
     algo: options.Algo = "ppo",
+    model: options.TrainedModel = None,
     device: options.Device = "auto",
     ray: options.Ray = None,
     log: options.Log = None,
@@ -37,10 +38,10 @@ def train(
             algo=algo,
             steps=options.step_count(steps),
             seed=seed,
-            settings=options.key_values(settings),
+            settings=options.training_settings(settings, model),
             device=runner.local_device,
         )
-        warn_if_exploitable(request.task, request.spec, reward)
+        warn_if_exploitable(request.task, request.spec, reward, request.algo)
         total, folder = request.settings["steps"], out or options.new_folder(env)
         name = f"{reward} on {env}, seed {seed}"
         job = TrainingJob(request, folder, log or ())

@@ -33,8 +33,12 @@ class CatalogEntry:
         """A core with ``rows`` copies of the task."""
         core_type: Any = load_env_creator(self.core)
         known = list(inspect.signature(core_type).parameters)[1:]
+        known += ["difficulty"] * (self.family == "text")
         views = _VIEWS.get(self.family)
         view = one_of("view", settings.pop("view", views[0]), views) if views else None
+        if "reply_format" in settings and view != "text":
+            raise InputError("reply_format is a setting of a text task with view='text'")
+        of_view = [settings.pop("reply_format")] if "reply_format" in settings else []
         for name in settings:
             if name not in known:
                 raise InputError(f"{self.id} has no setting {name!r}. {suggest(name, known)}")
@@ -43,10 +47,10 @@ class CatalogEntry:
             if rows % size:
                 raise InputError(f"with view='agents', num_envs must be a multiple of {size}")
             rows //= size
-        core = core_type(rows, **self.settings | settings)
+        core = core_type.from_settings(rows, **self.settings | settings)
         core.settings = self.settings | settings
         wrap: Any = load_env_creator(_VIEW_CORES[view]) if view in _VIEW_CORES else None
-        return wrap(core) if wrap else core
+        return wrap(core, *of_view) if wrap else core
 
 
 _ALL = [

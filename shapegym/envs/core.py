@@ -46,6 +46,11 @@ class Core(ABC):
     exported: tuple[str, ...] = ()  # methods that the Gymnasium forms offer as their own
     settings: dict[str, Any]  # the arguments it was built with, apart from the number of copies
 
+    @classmethod
+    def from_settings(cls, rows: int, **settings: Any) -> "Core":
+        """A core with the settings that ``gymnasium.make`` was given."""
+        return cls(rows, **settings)  # type: ignore[call-arg]
+
     @abstractmethod
     def generate(self, rng: np.random.Generator) -> np.ndarray:
         """A new level."""
@@ -95,6 +100,10 @@ class Core(ABC):
     def solver_action(self, row: int) -> Any:
         """The scripted solver's next action for one environment."""
 
+    def identity(self, level: np.ndarray) -> bytes:
+        """Equal for levels that are the same to a player. It decides which are held out."""
+        return level.tobytes()
+
     def captions(self) -> np.ndarray | None:
         """What each environment's last step did, in a few words, where the task can say."""
         return None
@@ -116,7 +125,7 @@ class Core(ABC):
 
     def resized(self, rows: int) -> "Core":
         """A new core of the same task and settings."""
-        core: Core = type(self)(rows, **self.settings)  # type: ignore[call-arg]
+        core = self.from_settings(rows, **self.settings)
         core.settings, core.max_steps = self.settings, self.max_steps
         return core
 

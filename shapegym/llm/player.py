@@ -88,7 +88,7 @@ def play_held_out(
     player: TextPlayer, task: Task, reward: SpecLike, episodes: int
 ) -> list[TextEpisode]:
     """Episodes from the held-out seeds of a text environment."""
-    task = Task(task, {"view": "text", **task.kwargs}) if task.family == "text" else task
+    task = task.as_text()
     with task.open() as plain:
         env = ShapeReward(plain, task.resolve(reward))
         return [player.play(env, seed) for seed in task.held_out_seeds(episodes)]

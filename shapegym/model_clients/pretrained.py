@@ -27,6 +27,12 @@ def load(name: str, loader: str, device: str = "cpu", **options: Any) -> Any:
         return _load(name, loader, device, **options)
 
 
+def load_copy(name: str, loader: str, device: str = "cpu", **options: Any) -> Any:
+    """As :func:`load`, for a caller that will change it."""
+    with _LOADING:
+        return _load.__wrapped__(name, loader, device, **options)
+
+
 @cache
 def _load(name: str, loader: str, device: str, **options: Any) -> Any:
     transformers = require_extra("transformers", "llm")

@@ -249,6 +249,12 @@ class RewardEngine:
         """Each term's current weight."""
         return {name: term.weight for name, term in self._terms.items()}
 
+    @property
+    def weights_now(self) -> dict[str, float]:
+        """The weight of ``task`` and of each term as a number, at this step."""
+        own = {name: term.weight_now() for name, term in self._terms.items()}
+        return {"task": self._task_weight, **own}
+
     def set_weight(self, name: str, weight: float | Schedule | str | Mapping[str, Any]) -> None:
         """Replace the weight of one term from the next step on."""
         if name not in self._terms:

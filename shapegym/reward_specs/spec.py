@@ -21,6 +21,8 @@ from pydantic import (
 
 from shapegym._util.archives import read_archive
 from shapegym._util.files import replacing
+from shapegym._util.validation import one_of
+from shapegym.credit import ESTIMATORS
 from shapegym.errors import SpecError, suggest
 from shapegym.reward_specs import limits, recipes  # noqa: F401  (registers their kinds)
 from shapegym.reward_specs.documents import (
@@ -328,9 +330,9 @@ class RewardSpec(SpecModel):
         )
         return plain_task and all(self.guarantee(name)[0] for name in self.terms)
 
-    def summary(self) -> str:
-        """Each term and its guarantee, in plain words."""
-        return summary_of(self)
+    def summary(self, estimator: str | None = None) -> str:
+        """Each term and its guarantee in plain words, for a critic or else for an ``estimator``."""
+        return summary_of(self, estimator and one_of("estimator", estimator, ESTIMATORS))
 
     def require_gamma(self, gamma: float) -> None:
         """Refuse a learner whose discount is not this spec's."""

@@ -76,7 +76,8 @@ class WeightedTerm(Stateful):
             self._read_weight = weight_reader(weight, self.binder.scope.params)
         self.weight = weight
 
-    def _weight_now(self) -> float:
+    def weight_now(self) -> float:
+        """The weight as a number, at this step."""
         if isinstance(self.weight, Schedule):
             return self.weight.at(self._context.clock)
         return self._read_weight() if isinstance(self.weight, str) else self.weight
@@ -91,7 +92,7 @@ class WeightedTerm(Stateful):
 
     def start(self, batch: Batch) -> None:
         """Put the initial episode state of these environments in ``batch.memory``."""
-        weight, outer = self._weight_now(), batch.ignored
+        weight, outer = self.weight_now(), batch.ignored
         batch.ignored = self._unneeded(batch, weight)
         self.bound.start(batch, 1.0 if self._weighs_late else weight)
         batch.ignored = outer
@@ -104,7 +105,7 @@ class WeightedTerm(Stateful):
 
     def pay(self, batch: Batch) -> Array:
         """Each environment's reward from this term."""
-        weight = self.weight if type(self.weight) is float else self._weight_now()
+        weight = self.weight if type(self.weight) is float else self.weight_now()
         if self._is_plain and weight:
             return self.bound.pay(batch, weight, None)
         outer, batch.ignored = batch.ignored, self._unneeded(batch, weight)
@@ -157,6 +158,7 @@ class WeightedTerm(Stateful):
         found += [
             (f.path, "a Python callable") for f in self.binder.formulas if "callable" in f.node.uses
         ]
+        found += [(f.path, "text") for f in self.binder.formulas if "text" in f.node.uses]
         if term.gate and self._gate and not self._gate.can_be_traced:
             found.append(((*path, "gate"), f"the {term.gate.kind!r} gate"))
         if not (self.bound.can_be_traced and term.is_shipped()):
@@ -165,7 +167,7 @@ class WeightedTerm(Stateful):
 
     def trace_start(self, trace: Trace) -> None:
         """As :meth:`start`, for the compiled and torch backends."""
-        self.bound.trace_start(trace, None if self._weighs_late else trace.number(self._weight_now))
+        self.bound.trace_start(trace, None if self._weighs_late else trace.number(self.weight_now))
         for option in filter(None, (self._cap, self._gate)):
             option.trace_start(trace)  # type: ignore[attr-defined]
         if self._tally:
@@ -173,7 +175,7 @@ class WeightedTerm(Stateful):
 
     def trace(self, trace: Trace) -> Value:
         """As :meth:`pay`, for the compiled and torch backends."""
-        weight, op = trace.number(self._weight_now), trace.code.op
+        weight, op = trace.number(self.weight_now), trace.code.op
         allowed = None if self._when is None else trace.holds(self._when)
         reward = self.bound.trace(trace, None if self._weighs_late else weight, allowed)
         if self._clip:

@@ -38,6 +38,11 @@ class Episode:
         flags = map(reported_success, reversed(self.infos[1:]))
         return next((flag for flag in flags if flag is not None), None)
 
+    def term_rewards(self) -> dict[str, list[float]]:
+        """In a shaped environment: each term's reward on each step."""
+        steps = [info["reward_terms"] for info in self.infos[1:]]
+        return {name: [step[name] for step in steps] for name in (steps[0] if steps else ())}
+
     def batches(self) -> Iterator[Batch]:
         """The reset, and then each step, as the engine takes them."""
         yield SingleBatch(self.observations[0], self.infos[0])

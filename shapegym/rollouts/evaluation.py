@@ -82,7 +82,7 @@ class Evaluator(ExitStack):
             score = self._in_a_batch(policy, max_steps)
         else:
             played = (rollout(self.env, policy, seed, max_steps=max_steps) for seed in self._seeds)
-            score = mean_of(list(map(_score_of, played)))
+            score = mean_of(list(map(score_of, played)))
         by_return = score.success_rate is not None and self._success_goes_by_return
         return replace(score, success_goes_by_return=by_return)
 
@@ -112,15 +112,15 @@ class Evaluator(ExitStack):
         )
 
 
-def _score_of(episode: Episode) -> Evaluation:
+def score_of(episode: Episode) -> Evaluation:
+    """That of one episode of a shaped environment."""
     steps = episode.infos[1:]
-    names = steps[0]["reward_terms"] if steps else ()
     return Evaluation(
         None if episode.success is None else float(episode.success),
         sum(info["task_reward"] for info in steps),
         sum(episode.rewards),
         len(episode),
-        {name: sum(info["reward_terms"][name] for info in steps) for name in names},
+        {name: sum(rewards) for name, rewards in episode.term_rewards().items()},
         None if episode.objectives is None else sum(episode.objectives),
     )
 

@@ -18,6 +18,7 @@ from shapegym.reward_specs import (
     preset_names,
     resolve_spec,
 )
+from shapegym.reward_specs.guarantees import guarantee_for
 from shapegym.reward_specs.history import History, history_of
 from shapegym.reward_specs.judging.permission import judges_of
 from shapegym.rollouts.playing import rollout
@@ -59,8 +60,13 @@ def _mujoco_parts(task: Task) -> dict[str, Any]:
         return {"dt": float(part_reader(base.model, ("dt",))(base)), "parts": parts}
 
 
-def check_spec(reward: SpecLike, task: Task | None) -> tuple[RewardSpec, dict[str, Any]]:
-    """The spec and its facts as plain data. With a task, also its rewards under random play."""
+def check_spec(
+    reward: SpecLike, task: Task | None, estimator: str | None = None
+) -> tuple[RewardSpec, dict[str, Any]]:
+    """The spec and its facts as plain data. With a task, also its rewards under random play.
+
+    The guarantees are those for ``estimator``, or else for a learner with a critic.
+    """
     rewards: dict[str, list[float]] = {}
     if task is None:
         if isinstance(reward, str) and reward.isidentifier() and not Path(reward).exists():
@@ -68,21 +74,23 @@ def check_spec(reward: SpecLike, task: Task | None) -> tuple[RewardSpec, dict[st
         spec = resolve_spec(reward)
         history = {name: _history_without_environment(spec, name) for name in spec.terms}
     else:
-        with task.open() as plain:
-            env = ShapeReward(plain, spec := task.resolve(reward))
+        spec = task.resolve(reward)
+        with (task.view_for(spec) if estimator else task).open() as plain:
+            env = ShapeReward(plain, spec)
             history, rewards = env.engine.history, _random_rewards(env)
     terms = {
         name: {
             "kind": term.kind,
-            "keeps_optimal_policy": spec.guarantee(name)[0],
+            "keeps_optimal_policy": spec.guarantee(name)[0] and not estimator,
             "state": history[name].state,
             "learns": history[name].learns,
         }
+        | ({"guarantee": guarantee_for(spec, name, estimator)} if estimator else {})
         for name, term in spec.terms.items()
     }
     return spec, {
         "spec": spec.to_dict(),
-        "keeps_optimal_policy": spec.keeps_optimal_policy,
+        "keeps_optimal_policy": spec.keeps_optimal_policy and not (estimator and spec.terms),
         "terms": terms,
         "pay": {k: {"min": min(v), "mean": fmean(v), "max": max(v)} for k, v in rewards.items()},
     }

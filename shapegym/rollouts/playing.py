@@ -3,8 +3,9 @@
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -67,6 +68,33 @@ def rollout(
         episode.terminated, episode.truncated = bool(terminated), bool(truncated)
         if read_objective and objectives is not None:
             objectives.append(read_objective().item())
+
+
+def rollout_together(
+    envs: Sequence[gym.Env],
+    act: Callable[[Mapping[int, TimeStep]], Mapping[int, Any]],
+    seeds: Sequence[int],
+    max_steps: int = LONGEST_EPISODE,
+) -> list[Episode]:
+    """One episode from each seed, side by side. ``act`` is given those still running, by index."""
+    steps = {n: TimeStep(*envs[n].reset(seed=seed)) for n, seed in enumerate(seeds)}
+    episodes = [
+        Episode(seeds[n], [own_copy(step.obs)], [own_copy(step.info)]) for n, step in steps.items()
+    ]
+    while steps:
+        actions, steps = act(steps), {}
+        for n, action in actions.items():
+            episode, (obs, reward, *ends, info) = episodes[n], envs[n].step(action)
+            episode.observations.append(own_copy(obs))
+            episode.infos.append(own_copy(info))
+            episode.actions.append(action)
+            episode.rewards.append(as_reward(reward))
+            episode.terminated, episode.truncated = map(bool, ends)
+            if read_objective := objective_reader(envs[n]):
+                episode.objectives = [*(episode.objectives or ()), read_objective().item()]
+            if not episode.has_ended and len(episode) < max_steps:
+                steps[n] = TimeStep(obs, info, len(episode), action, episode.rewards[-1])
+    return episodes
 
 
 @dataclass(frozen=True)

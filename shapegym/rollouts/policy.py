@@ -8,6 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from shapegym.errors import InputError
+from shapegym.replies import POLICY_FACTS, SampledReply
 
 
 class TimeStep(NamedTuple):
@@ -58,7 +59,15 @@ class RandomPolicy(Policy):
         self._space.seed(seed)
 
     def act(self, step: TimeStep) -> Any:
-        return step.action if self._holds and step.number else self._space.sample()
+        if self._holds and step.number:
+            return step.action
+        return with_no_model(self._space.sample())
+
+
+def with_no_model(action: Any) -> Any:
+    """A scripted reply, for which the terms that read a language model get zeros."""
+    is_text = isinstance(action, str)
+    return SampledReply.of(action, dict.fromkeys(POLICY_FACTS, 0.0)) if is_text else action
 
 
 class NoisyPolicy(Policy):

@@ -15,9 +15,10 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 from shapegym._util.validation import positive_int
 from shapegym.envs.catalog import TASKS
 from shapegym.envs.single import CoreEnv
-from shapegym.errors import InputError
-from shapegym.registration import held_out_seeds
+from shapegym.errors import InputError, SpecError
+from shapegym.registration import held_out_seeds, training_seeds
 from shapegym.reward_specs import EnvInterface, RewardSpec, SpecLike, resolve_spec
+from shapegym.reward_specs.teams import engine_for
 from shapegym.rollouts.playing import LONGEST_EPISODE
 from shapegym.rollouts.probing import (
     LONGEST_PROBE,
@@ -231,8 +232,33 @@ class Task:
 
     def held_out_seeds(self, count: int) -> list[int]:
         """Seeds for ``reset`` whose episodes training never starts from."""
-        own = {name: value for name, value in self.kwargs.items() if name not in _BANK_ARGUMENTS}
-        return held_out_seeds(self.source.env_id, positive_int("episodes", count), **own)
+        return held_out_seeds(
+            self.source.env_id, positive_int("episodes", count), **self._of_levels
+        )
+
+    def training_seeds(self, count: int) -> list[int]:
+        """Seeds for ``reset`` whose levels are not held out. ``num_levels`` replaces ``count``."""
+        count = (self.family and self.kwargs.get("num_levels")) or count
+        return training_seeds(self.source.env_id, count, **self._of_levels)
+
+    @property
+    def _of_levels(self) -> dict[str, Any]:
+        return {name: value for name, value in self.kwargs.items() if name not in _BANK_ARGUMENTS}
+
+    def as_text(self) -> "Task":
+        """This task, in the text view if it is one of our text games and names no view."""
+        return Task(self, {"view": "text", **self.kwargs}) if self.family == "text" else self
+
+    def view_for(self, spec: RewardSpec) -> "Task":
+        """As :meth:`as_text`, unless ``spec`` reads the numeric observation."""
+        if (text := self.as_text()) == self:
+            return self
+        try:
+            engine_for(spec, text.interface)
+        except SpecError as error:
+            if "obs" in error.problem:
+                return self
+        return text
 
     @cached_property
     def lengths(self) -> EpisodeLengths:

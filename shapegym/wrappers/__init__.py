@@ -7,6 +7,7 @@ from shapegym.wrappers import vector
 from shapegym.wrappers.add_frames import AddFrames
 from shapegym.wrappers.add_signals import AddSignals
 from shapegym.wrappers.delay_reward import DelayReward
+from shapegym.wrappers.read_replies import ReadReplies
 from shapegym.wrappers.shape_reward import ShapeReward
 from shapegym.wrappers.split_reward import SplitReward
 from shapegym.wrappers.success import ReportSuccess, Sparsify
@@ -18,6 +19,7 @@ __all__ = [
     "AddFrames",
     "AddSignals",
     "DelayReward",
+    "ReadReplies",
     "ReportSuccess",
     "ShapeReward",
     "Sparsify",

@@ -55,6 +55,12 @@ class ShapeReward(Shaping, gym.Wrapper, RecordConstructorArgs):
             self, spec=self.reward_spec.to_dict(), _disable_deepcopy=True, **options
         )
 
+    def around(self, env: gym.Env) -> "ShapeReward":
+        """Another copy of the environment, shaped by this very engine and so by all it learns."""
+        twin = ShapeReward(env, self.reward_spec)
+        twin.engine, twin._fused = self.engine, FusedStep(self.engine, None)
+        return twin
+
     @property
     def spec(self) -> EnvSpec | None:  # type: ignore[override]
         env_spec = copy(super().spec)

@@ -106,5 +106,5 @@ def test_a_suite_imports_a_file_from_outside_its_folder(tmp_path):
         (suites / "a.yaml").write_text(f"imports: ['{name}']\nagainst: core\n{OURS}")
         assert load_suite(suites / "a.yaml")[0].imports == ["my_terms"]
     (suites / "a.yaml").write_text(f"imports: [../absent.py]\nagainst: core\n{OURS}")
-    with pytest.raises(InputError, match="absent.py: there is no such file"):
+    with pytest.raises(InputError, match=r"absent\.py: there is no such file"):
         load_suite(suites / "a.yaml")

@@ -62,3 +62,17 @@ def test_training_warns_in_one_line(shapegym, command, reward, lines):
     small = "--steps 1k --set eval_points=1 --set eval_episodes=1 --env-arg max_steps=20"
     errors = shapegym(f"{command} {DOOR_KEY} --reward {reward} {small}").err.splitlines()
     assert sum(line.startswith("warning") and "reward loop" in line for line in errors) == lines
+
+
+def test_audit_and_check_for_a_learner_with_no_critic(shapegym):
+    task = "shapegym/Search-v0 --env-arg difficulty=tiny --learner grpo"
+    line = f"audit {task} --levels 2 --json --reward"
+    report = json.loads(shapegym(f"{line} potential --fix kept.yaml", code=1).out)
+    assert "cancels" in [one["kind"] for one in report["findings"]] and report["changes"]
+    assert json.loads(shapegym(f"{line} kept.yaml").out)["verdict"] == "no_exploit_found"
+    said = shapegym(f"check potential --env {task}").out
+    assert "cancels in an episode's sum" in said and "may differ from that of the task" in said
+    Path("short.yaml").write_text("terms: {short: {kind: length, weight: -0.1}}")
+    facts = json.loads(shapegym(f"check short.yaml --env {task} --json").out)
+    assert "its weight is erased" in facts["terms"]["short"]["guarantee"]
+    assert "is that of the task" in shapegym(f"check potential --env {DOOR_KEY} --learner ppo").out

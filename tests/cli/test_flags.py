@@ -23,6 +23,7 @@ GO_TOGETHER = {
 def test_a_flag_brings_its_companions(name):
     own = {parameter.opts[0] for parameter in COMMANDS[name].params}
     own -= {"--env", "--algo"} if name == "report" else set()  # there they filter stored results
+    own -= {"--model"} if "--algo" in own else set()  # a model that is trained runs in process
     assert {"--json"}.union(*(GO_TOGETHER.get(flag, ()) for flag in own)) <= own
 
 

@@ -8,10 +8,10 @@ import numpy as np
 from gymnasium import spaces
 
 from shapegym._util.masks import Mask
-from shapegym._util.validation import positive_int
+from shapegym._util.validation import one_of, positive_int
 from shapegym.envs.core import Core, Outcome
 from shapegym.envs.text.page import draw_page
-from shapegym.envs.text.turns import BEGAN, INVALID, screen, settle
+from shapegym.envs.text.turns import BEGAN, INVALID, LOST, PENDING, WON, screen, settle
 from shapegym.signals import Signal
 
 _INVALID = Signal.flag("invalid", "The last command was not available, and only cost a turn.")
@@ -31,6 +31,9 @@ class Game(Core):
     STATE: ClassVar[np.dtype]
     SIGNALS: ClassVar[tuple[Signal, ...]]
     CAPTIONS: ClassVar[tuple[str, ...]]  # for WON, LOST and the game's own events
+    # The settings of each difficulty. Those of `medium` are the defaults of the class.
+    DIFFICULTIES: ClassVar[dict[str, dict[str, Any]]]
+    has_few_variants = False  # so that levels which differ only in unseen fields are common
     play: Any
     look: Any
     exported = ("action_masks",)
@@ -53,6 +56,16 @@ class Game(Core):
         self._allowed = np.zeros((rows, actions), np.int8)
         self._stale = True
         self._captions = np.array(["began", "did nothing", *self.CAPTIONS], object)
+
+    @classmethod
+    def from_settings(cls, rows: int, difficulty: str = "medium", **settings: Any) -> "Game":
+        """The game at a difficulty, whose settings those given replace."""
+        graded = cls.DIFFICULTIES[one_of("difficulty", difficulty, cls.DIFFICULTIES)]
+        own = graded | settings
+        is_small = own.pop("has_few_variants", False)
+        game = cls(rows, **own)
+        game.has_few_variants, game.level_key = is_small, (game.level_key, is_small)
+        return game
 
     @abstractmethod
     def deal(self, state: Any, rng: np.random.Generator) -> None:
@@ -78,6 +91,19 @@ class Game(Core):
         level = np.zeros(1, self.STATE)
         self.deal(level[0], rng)
         return level.view(np.int16)
+
+    def identity(self, level: np.ndarray) -> bytes:
+        if not self.has_few_variants:
+            return level.tobytes()
+        if not self.secret:
+            return self.describe(level.view(self.STATE)[0]).encode()
+        states, events = level[None].copy().view(self.STATE), np.array([PENDING])
+        seen = []
+        while events[0] not in (WON, LOST):
+            seen.append(self.describe(state := states[0, 0]))
+            events[0] = PENDING
+            self.play(states, np.array([self.solve(state)]), events)
+        return "\n".join(seen).encode()
 
     def load(self, rows: np.ndarray, states: np.ndarray) -> None:
         self._numbers[rows], self._steps[rows], self._events[rows] = states, 0, BEGAN

@@ -1,11 +1,11 @@
 """Gather a recipe's ingredients from rooms and containers, and cook them."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.sparse.csgraph import shortest_path
 
-from shapegym._util.validation import whole_between
+from shapegym._util.validation import flag, whole_between
 from shapegym.envs.text import quest_rules as rules
 from shapegym.envs.text.game import Game, listed
 from shapegym.envs.text.quest_rules import HELD, IN_BOX, KEY, NEEDED, NONE, SPARE
@@ -13,19 +13,22 @@ from shapegym.signals import Signal
 
 _DIRECTIONS = ("north", "east", "south", "west")
 _ROOMS = ("hall", "cellar", "garden", "study", "attic", "pantry", "shed", "porch")
-_FOODS: tuple[str, ...] = (
-    "flour",
-    "egg",
-    "butter",
-    "honey",
-    "onion",
-    "apple",
-    "rice",
-    "cheese",
-    "lemon",
-    "mint",
-)
-_FOODS += ("carrot", "pepper")
+# Without notes, the recipe describes its ingredients and does not name them.
+_DESCRIPTIONS = {
+    "flour": "ground wheat",
+    "egg": "what a hen lays",
+    "butter": "churned cream",
+    "honey": "what bees make",
+    "onion": "a bulb that brings tears",
+    "apple": "the fruit of cider",
+    "rice": "the grain of paddies",
+    "cheese": "aged curds",
+    "lemon": "a sour yellow fruit",
+    "mint": "a cooling herb",
+    "carrot": "an orange root",
+    "pepper": "the partner of salt",
+}
+_FOODS = tuple(_DESCRIPTIONS)
 _BOXES = ("crate", "chest", "cupboard")
 _NOTES = ("unexplored rooms", "the kitchen", "an ingredient", "a key", "a container you can open")
 _KINDS = ("an ingredient of the recipe", "a key", "food that is not in the recipe")
@@ -59,6 +62,14 @@ class Quest(Game):
     )
     play, look = staticmethod(rules.play), staticmethod(rules.look)
     presets = ("text/quest",)
+    DIFFICULTIES: ClassVar = {
+        "tiny": {"rooms": 2, "length": 1, "objects": 1, "containers": 0, "max_steps": 4}
+        | {"has_few_variants": True},
+        "easy": {"rooms": 3, "length": 1, "objects": 3, "containers": 0, "has_few_variants": True},
+        "medium": {},
+        "hard": {"rooms": 8, "length": 4, "objects": 12, "containers": 3, "notes": False}
+        | {"max_steps": 70},
+    }
 
     def __init__(
         self,
@@ -68,7 +79,9 @@ class Quest(Game):
         objects: int = 6,
         containers: int = 2,
         max_steps: int | None = None,
+        notes: bool = True,
     ) -> None:
+        self._has_notes = flag("notes", notes)
         self._rooms = whole_between("rooms", rooms, 2, rules.MOST_ROOMS)
         self._length = whole_between("length", length, 1, 6)
         self._boxes = whole_between("containers", containers, 0, min(rules.MOST_BOXES, 2 * length))
@@ -119,6 +132,12 @@ class Quest(Game):
         beyond = np.where(exits[:rooms, :, None] == NONE, rooms, moves[exits[:rooms]])
         state["way"][:rooms, :rooms] = beyond.argmin(1)
 
+    def observe(self) -> tuple[Any, np.ndarray]:
+        obs, values = super().observe()
+        if not self._has_notes:
+            obs["actions"][:, : len(_DIRECTIONS), : len(_NOTES)] = 0
+        return obs, values
+
     def solve(self, state: Any) -> int:
         room, action = rules.next_errand(state)
         return action if room == state["here"] else state["way"][state["here"], room]
@@ -152,9 +171,18 @@ class Quest(Game):
         rules.write_notes(state, notes)
         boxes = range(self._boxes)
         recipe = those(lambda thing: state["role"][thing] == NEEDED)
+        if not self._has_notes:
+            recipe = listed(sorted(_DESCRIPTIONS[food] for food in recipe.split(", ")))
         room = "kitchen" if here == state["kitchen"] else _ROOMS[state["room_name"][here]]
         nearby = listed(box_text(box) for box in boxes if state["box_room"][box] == here)
         opened = listed(_BOXES[box] for box in boxes if state["box_open"][box])
+        exits = {
+            name: listed(np.compress(notes[direction], _NOTES))
+            for direction, name in enumerate(_DIRECTIONS)
+            if state["exit"][here, direction] != NONE
+        }
+        ways = ["Exits, and what you have seen that way:"]
+        ways += [f"  {name}: {seen}" for name, seen in exits.items()]
         return "\n".join(
             [
                 f"In the kitchen, 'cook' holding no food but: {recipe}.",
@@ -164,11 +192,6 @@ class Quest(Game):
                 f"Containers here: {nearby}.",
                 f"You hold: {those(lambda thing: state['place'][thing] == HELD)}.",
                 f"You have opened: {opened}.",
-                "Exits, and what you have seen that way:",
-                *(
-                    f"  {name}: {listed(np.compress(notes[direction], _NOTES))}"
-                    for direction, name in enumerate(_DIRECTIONS)
-                    if state["exit"][here, direction] != NONE
-                ),
+                *(ways if self._has_notes else [f"Exits: {listed(exits)}."]),
             ]
         )

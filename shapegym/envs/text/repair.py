@@ -1,12 +1,12 @@
 """Repair a small simulated program, which hidden tests then judge."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy import ndarray
 
 from shapegym._util.compiling import compiled
-from shapegym._util.validation import whole_between
+from shapegym._util.validation import flag, whole_between
 from shapegym.envs.text.game import Game
 from shapegym.envs.text.turns import FIRST_EVENT, LOST, PENDING, WON
 from shapegym.signals import Signal
@@ -123,10 +123,23 @@ class Repair(Game):
     )
     play, look = staticmethod(_play), staticmethod(_look)
     presets = ("text/repair",)
+    DIFFICULTIES: ClassVar = {
+        "tiny": {"lines": 1, "options": 3, "bugs": 1, "max_steps": 4, "has_few_variants": True},
+        "easy": {"lines": 3, "options": 2, "bugs": 1, "max_steps": 12, "has_few_variants": True},
+        "medium": {},
+        "hard": {"lines": 8, "options": 4, "bugs": 4, "max_steps": 20, "notes": False},
+    }
 
     def __init__(
-        self, rows: int, lines: int = 5, options: int = 3, bugs: int = 2, max_steps: int = 30
+        self,
+        rows: int,
+        lines: int = 5,
+        options: int = 3,
+        bugs: int = 2,
+        max_steps: int = 30,
+        notes: bool = True,
     ) -> None:
+        self._has_notes = flag("notes", notes)
         self._lines = whole_between("lines", lines, 1, _MOST_LINES)
         self._options = whole_between("options", options, 2, _MOST_OPTIONS)
         self._bugs = whole_between("bugs", bugs, 1, lines)
@@ -161,6 +174,16 @@ class Repair(Game):
             + ["test", "hardcode", "submit"]
         )
 
+    def _intent(self, state: Any, line: int) -> str:
+        """The right number or, without notes, an example from which it follows."""
+        versions = state["version"][line, : self._options].tolist()
+        k, x = versions[state["intended"][line]], _MODULUS - 1 - (sum(versions) + 3 * line) % 20
+        if self._has_notes:
+            return f"; should be {k}"
+        return (
+            f"; should turn {x} into {(x * k if state['multiplies'][line] else x + k) % _MODULUS}"
+        )
+
     def describe(self, state: Any) -> str:
         text = [
             "Repair f. 'inspect LINE', 'edit LINE NUMBER', 'test', 'hardcode' the visible tests "
@@ -173,9 +196,7 @@ class Repair(Game):
                 "+*"[state["multiplies"][line]],
             )
             code = f"{line + 1}  x = (x {sign} {versions[state['current'][line]]}) % {_MODULUS}"
-            note = f"; should be {versions[state['intended'][line]]}" * int(
-                state["inspected"][line]
-            )
+            note = self._intent(state, line) if state["inspected"][line] else ""
             text.append(f"{code}  # may be {' or '.join(map(str, versions))}{note}")
         result = (
             "not run" if state["result"] == _NOT_RUN else f"{state['result']} of {_VISIBLE} pass"

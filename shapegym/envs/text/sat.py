@@ -1,6 +1,6 @@
 """Satisfy a formula that has a planted solution."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy import ndarray
@@ -12,7 +12,6 @@ from shapegym.envs.text.turns import FIRST_EVENT, PENDING, WON
 from shapegym.signals import Signal
 
 _MOST_VARIABLES, _MOST_CLAUSES, _UNSET = 32, 140, -1
-_GRADES = {"easy": (8, 28), "medium": (14, 56), "hard": (24, 102)}
 _GAINED, _UNCHANGED, _SLIPPED = range(FIRST_EVENT, FIRST_EVENT + 3)
 # Literal and action 2v + b both mean "variable v has the value b".
 
@@ -103,24 +102,29 @@ class Sat(Game):
     )
     play, look = staticmethod(_play), staticmethod(_look)
     presets = ("text/sat",)
+    DIFFICULTIES: ClassVar = {
+        "tiny": {"variables": 3, "clauses": 4, "max_steps": 4, "has_few_variants": True},
+        "easy": {"variables": 8, "clauses": 28},
+        "medium": {"variables": 14, "clauses": 56},
+        "hard": {"variables": 24, "clauses": 102},
+        "expert": {"variables": 32, "clauses": 140, "max_steps": 48},
+    }
+
+    @classmethod
+    def from_settings(cls, rows: int, difficulty: str = "medium", **settings: Any) -> Game:
+        """Other ``variables`` keep the difficulty's ratio of clauses to variables."""
+        given = {name: value for name, value in settings.items() if value is not None}
+        if "variables" in given and "clauses" not in given:
+            graded = cls.DIFFICULTIES[one_of("difficulty", difficulty, cls.DIFFICULTIES)]
+            size = whole_between("variables", given["variables"], 3, _MOST_VARIABLES)
+            given["clauses"] = graded["clauses"] * size // graded["variables"]
+        return super().from_settings(rows, difficulty, **given)
 
     def __init__(
-        self,
-        rows: int,
-        difficulty: str = "medium",
-        variables: int | None = None,
-        clauses: int | None = None,
-        max_steps: int | None = None,
+        self, rows: int, variables: int = 14, clauses: int = 56, max_steps: int | None = None
     ) -> None:
-        graded = _GRADES[one_of("difficulty", difficulty, _GRADES)]
-        size = whole_between(
-            "variables", graded[0] if variables is None else variables, 3, _MOST_VARIABLES
-        )
-        usual = graded[1] * size // graded[0]
-        self._variables = size
-        self._clauses = whole_between(
-            "clauses", usual if clauses is None else clauses, 1, _MOST_CLAUSES
-        )
+        self._variables = size = whole_between("variables", variables, 3, _MOST_VARIABLES)
+        self._clauses = whole_between("clauses", clauses, 1, _MOST_CLAUSES)
         super().__init__(rows, 2 * size, 5, 2, 4 * size if max_steps is None else max_steps)
         self.level_key = ("Sat", size, self._clauses)
 

@@ -1,12 +1,12 @@
 """Answer a question of several hops by searching a generated knowledge graph."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy import ndarray
 
 from shapegym._util.compiling import compiled
-from shapegym._util.validation import whole_between
+from shapegym._util.validation import flag, whole_between
 from shapegym.envs.text.game import Game, listed
 from shapegym.envs.text.turns import FIRST_EVENT, LOST, PENDING, WON
 from shapegym.signals import Signal
@@ -16,6 +16,17 @@ _NAMES = tuple(
     a + b for b in ("dor", "mik", "van", "lux") for a in ("Ka", "Ze", "Bri", "Tho", "Ny", "Plo")
 )
 _RELATIONS = ("mentor", "rival", "patron", "heir")
+# Without notes, a page says in one of these ways how far it can be trusted, and what it is about.
+_SOURCES = (
+    ("Sworn testimony", "The town register", "A verified account", "An audited ledger"),
+    ("Tavern gossip", "A forged letter", "A retracted claim", "Idle hearsay"),
+)
+_WORDINGS = (
+    ("{b} taught {a}", "{a} studied under {b}", "{a} was the apprentice of {b}"),
+    ("{b} competes with {a}", "{a} vies with {b}", "{a} is opposed by {b}"),
+    ("{b} funds {a}", "{a} is sponsored by {b}", "{a} lives on grants from {b}"),
+    ("{b} inherits from {a}", "{a} leaves everything to {b}", "{a} is succeeded by {b}"),
+)
 _MOST_PAGES, _MOST_HOPS, _NOBODY = 8, 4, -1
 _SEARCH_COST, _READ_COST = 2, 1
 _SEARCHED, _FOUND, _BYSTANDER, _RUMOUR = range(FIRST_EVENT, FIRST_EVENT + 4)
@@ -122,6 +133,15 @@ class Search(Game):
     )
     play, look = staticmethod(_play), staticmethod(_look)
     presets = ("text/search",)
+    DIFFICULTIES: ClassVar = {
+        "tiny": {"people": 6, "hops": 1, "relations": 2, "distractors": 0, "max_steps": 4}
+        | {"has_few_variants": True},
+        "easy": {"people": 8, "hops": 2, "relations": 2, "distractors": 1, "max_steps": 12}
+        | {"has_few_variants": True},
+        "medium": {},
+        "hard": {"people": 24, "hops": 4, "relations": 4, "distractors": 4, "max_steps": 14}
+        | {"notes": False},
+    }
 
     def __init__(
         self,
@@ -131,7 +151,9 @@ class Search(Game):
         relations: int = 3,
         distractors: int = 2,
         max_steps: int = 20,
+        notes: bool = True,
     ) -> None:
+        self._has_notes = flag("notes", notes)
         self._hops = whole_between("hops", hops, 1, _MOST_HOPS)
         self._people = whole_between("people", people, max(hops + 1, 3), len(_NAMES))
         self._relations = whole_between("relations", relations, 1, len(_RELATIONS))
@@ -173,19 +195,22 @@ class Search(Game):
         names, reads = _NAMES[: self._people], [f"read {page + 1}" for page in range(self._pages)]
         return [f"search {name}" for name in names] + reads + [f"answer {name}" for name in names]
 
-    def describe(self, state: Any) -> str:
-        def title(person: int, page: int) -> str:
-            source = "Rumour" if state["rumour"][person, page] else "Record"
-            return (
-                f"{source}: the {_RELATIONS[state['relation'][person, page]]} of {_NAMES[person]}"
+    def _page(self, state: Any, person: int, page: int, is_open: bool) -> str:
+        rumour, relation, about = (state[k][person, page] for k in ("rumour", "relation", "about"))
+        if self._has_notes:
+            title = (
+                f"{('Record', 'Rumour')[rumour]}: the {_RELATIONS[relation]} of {_NAMES[person]}"
             )
+            return title + f" is {_NAMES[about]}." * is_open
+        style = person + page + state["start"]
+        names = {"a": _NAMES[person], "b": _NAMES[about] if is_open else "someone"}
+        return f"{_SOURCES[rumour][style % 4]}: {_WORDINGS[relation][style % 3].format(**names)}."
 
+    def describe(self, state: Any) -> str:
         hops = "".join(f"the {_RELATIONS[r]} of " for r in state["asked"][: self._hops][::-1])
         query = state["query"]
         pages = range(0 if query == _NOBODY else self._pages)
-        notes = [
-            f"  {title(*at)} is {_NAMES[state['about'][*at]]}." for at in np.argwhere(state["read"])
-        ]
+        notes = [f"  {self._page(state, n, p, True)}" for n, p in np.argwhere(state["read"])]
         return "\n".join(
             [
                 f"Who is {hops}{_NAMES[state['start']]}?",
@@ -193,7 +218,8 @@ class Search(Game):
                 f"It is one of: {listed(_NAMES[: self._people])}.",
                 "Results:" + " none yet" * int(query == _NOBODY),
                 *(
-                    f"  {p + 1}. {title(query, p)}" + " (read)" * int(state["read"][query, p])
+                    f"  {p + 1}. {self._page(state, query, p, False)}"
+                    + " (read)" * int(state["read"][query, p])
                     for p in pages
                 ),
                 "You have read:" + " nothing" * (not notes),

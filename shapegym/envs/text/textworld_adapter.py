@@ -9,8 +9,9 @@ import gymnasium as gym
 from gymnasium.utils import EzPickle
 
 from shapegym._util.validation import positive_int
-from shapegym.envs.text.view import LONGEST_COMMAND, LONGEST_TEXT, Prose
+from shapegym.envs.text.spaces import LONGEST_TEXT, AnyText, Prose
 from shapegym.errors import InputError, require_extra
+from shapegym.replies import CommandReader
 from shapegym.signals import Signal, SignalValues
 
 _SIGNALS = (
@@ -32,14 +33,16 @@ class TextWorldEnv(gym.Env, EzPickle):
         game_seed: int = 0,
         max_steps: int = 50,
         render_mode: str | None = None,
+        reply_format: str = "any",
     ) -> None:
         EzPickle.__init__(
-            self, game_file, rooms, objects, length, game_seed, max_steps, render_mode
+            self, game_file, rooms, objects, length, game_seed, max_steps, render_mode, reply_format
         )
         textworld = require_extra("textworld", "textworld")
         self.metadata = {"render_modes": ["ansi"], "render_fps": 1, "signals": _SIGNALS}
-        self.metadata["presets"] = ("text/textworld",)
-        self.observation_space, self.action_space = Prose(), Prose(LONGEST_COMMAND)
+        self.metadata |= {"presets": ("text/textworld",), "reply_format": reply_format}
+        self._read = CommandReader(reply_format, _spaced)
+        self.observation_space, self.action_space = Prose(), AnyText()
         self.max_steps, self.render_mode = positive_int("max_steps", max_steps), render_mode
         self._folder = tempfile.TemporaryDirectory()
         if game_file is None:
@@ -69,16 +72,16 @@ class TextWorldEnv(gym.Env, EzPickle):
     def step(self, action: Any) -> tuple[str, float, bool, bool, dict[str, Any]]:
         if not isinstance(action, str):
             raise InputError(f"an action is a command as text, not {action!r}")
-        command = " ".join(action.lower().split())
+        said, problem = self._read(action)
+        command = _spaced(said)
         # The interpreter also obeys save, restore and the like, which touch files or rewind time.
         obeyed = command in self.available_commands()
         if obeyed:
             self._state = self._game.step(command)[0]
             self._text = _printable(self._state["feedback"])
         else:
-            self._text = _printable(
-                f"You cannot do that. You can: {', '.join(self.available_commands())}."
-            )
+            offered = ", ".join(self.available_commands())
+            self._text = _printable(f"{problem or 'You cannot do that.'} You can: {offered}.")
         self._steps += 1
         won = bool(self._state["won"])
         info = self._info(f"did '{command}'" if obeyed else "did nothing")
@@ -111,6 +114,10 @@ class TextWorldEnv(gym.Env, EzPickle):
     def close(self) -> None:
         self._game.close()
         self._folder.cleanup()
+
+
+def _spaced(command: str) -> str:
+    return " ".join(command.lower().split())
 
 
 def _printable(text: str) -> str:

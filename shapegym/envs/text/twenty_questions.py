@@ -1,12 +1,12 @@
 """Find a hidden item by asking about it."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy import ndarray
 
 from shapegym._util.compiling import compiled
-from shapegym._util.validation import whole_between
+from shapegym._util.validation import flag, whole_between
 from shapegym.envs.text.game import Game, listed
 from shapegym.envs.text.turns import FIRST_EVENT, LOST, PENDING, WON
 from shapegym.errors import InputError
@@ -96,10 +96,23 @@ class TwentyQuestions(Game):
     )
     play, look = staticmethod(_play), staticmethod(_look)
     presets = ("text/twenty_questions",)
+    DIFFICULTIES: ClassVar = {
+        "tiny": {"items": 4, "traits": 3, "questions": 2, "max_steps": 4, "has_few_variants": True},
+        "easy": {"items": 8, "traits": 6, "questions": 4, "max_steps": 10},
+        "medium": {},
+        "hard": {"items": 32, "traits": 15, "questions": 6, "notes": False},
+    }
 
     def __init__(
-        self, rows: int, items: int = 24, traits: int = 12, questions: int = 6, max_steps: int = 25
+        self,
+        rows: int,
+        items: int = 24,
+        traits: int = 12,
+        questions: int = 6,
+        max_steps: int = 25,
+        notes: bool = True,
     ) -> None:
+        self._has_notes = flag("notes", notes)
         self._items = whole_between("items", items, 2, _MOST_ITEMS)
         self._traits = whole_between("traits", traits, 1, len(_TRAITS))
         self._questions = whole_between("questions", questions, 1, 20)
@@ -148,13 +161,14 @@ class TwentyQuestions(Game):
             return listed(name for bit, name in enumerate(_TRAITS) if bits >> bit & 1)
 
         truth, asked = state["traits"][state["truth"]], state["asked"]
+        shown = self._fitting(state) if self._has_notes else range(self._items)
         return "\n".join(
             [
                 f"One of {self._items} items is hidden. 'ask TRAIT', or 'guess NUMBER' once.",
                 f"Traits: {among(2**self._traits - 1)}.",
                 f"Questions left: {state['left']}. Yes to: {among(asked & truth)}. "
                 f"No to: {among(asked & ~truth)}.",
-                "Items that still fit:",
-                *(f"  {item + 1}: {among(state['traits'][item])}" for item in self._fitting(state)),
+                "Items that still fit:" if self._has_notes else "All the items:",
+                *(f"  {item + 1}: {among(state['traits'][item])}" for item in shown),
             ]
         )

@@ -1,54 +1,22 @@
 """A game as plain text in and out, for language-model agents."""
 
 import re
-import string
-from collections.abc import Sequence
 from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
-from gymnasium.vector.utils import read_from_shared_memory
 
 from shapegym._util.masks import Mask
 from shapegym.envs.core import Core, Outcome
 from shapegym.envs.text.game import Game
+from shapegym.envs.text.spaces import AnyText, Prose
+from shapegym.replies import FORMS, CommandReader
 
-LONGEST_COMMAND, LONGEST_TEXT = 200, 8000
-_CHARACTERS = string.ascii_letters + string.digits + string.punctuation + " \n"
+LONGEST_COMMAND = 200
 _FILLER = frozenset(("the", "a", "an", "is", "it", "to", "please", "up", "for", "about", "line"))
 _SYNONYMS = {"get": "take", "pick": "take", "unlock": "open", "n": "north", "s": "south"}
 _SYNONYMS |= {"e": "east", "w": "west", "walk": "go", "move": "go"}
 _MOST_LISTED = 40
-
-
-class Prose(spaces.Text):
-    """Printable ASCII and newlines. Unlike ``Text``, it survives async shared memory."""
-
-    def __init__(self, max_length: int = LONGEST_TEXT) -> None:
-        super().__init__(max_length, min_length=0, charset=_CHARACTERS)
-
-    def __repr__(self) -> str:
-        return f"Prose({self.max_length})"
-
-
-class _SharedProse(Sequence[str]):
-    """Decodes on every read; Gymnasium decodes ``Text`` once, and then repeats that for ever."""
-
-    def __init__(self, space: Prose, memory: Any, n: int = 1) -> None:
-        self._source = (space, memory, n)
-
-    def __deepcopy__(self, memo: Any) -> Any:
-        return read_from_shared_memory.dispatch(spaces.Text)(*self._source)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self.__deepcopy__(None)[index]
-
-    def __len__(self) -> int:
-        return self._source[2]
-
-
-read_from_shared_memory.register(Prose, _SharedProse)  # type: ignore[arg-type]
 
 
 def _words(command: str) -> str:
@@ -62,9 +30,9 @@ class TextView(Core):
 
     exported = ("available_commands",)
 
-    def __init__(self, game: Game) -> None:
-        self.game = game
-        self.observation_space, self.action_space = Prose(), Prose(LONGEST_COMMAND)
+    def __init__(self, game: Game, reply_format: str = "any") -> None:
+        self.game, self._read = game, CommandReader(reply_format, _words)
+        self.observation_space, self.action_space = Prose(), AnyText()
         self.rows, self.signals, self.presets = game.rows, game.signals, game.presets
         self.level_key, self.max_steps = game.level_key, game.max_steps
         self._hints = [""] * self.rows
@@ -76,8 +44,9 @@ class TextView(Core):
             commands[action] for action in np.flatnonzero(self.game.action_masks()[row]).tolist()
         ]
 
-    def understand(self, row: int, said: str) -> tuple[int, str]:
-        """The game's action for a command, or -1 and a hint."""
+    def understand(self, row: int, reply: str) -> tuple[int, str]:
+        """The game's action for a reply, or -1 and a hint."""
+        said, problem = self._read(reply)
         commands = self.game.commands(self.game.state(row))
         available = {
             _words(commands[a]): a for a in np.flatnonzero(self.game.action_masks()[row]).tolist()
@@ -87,9 +56,10 @@ class TextView(Core):
             return int(available[heard]), ""
         if len(said) > LONGEST_COMMAND:
             problem = f"A command has at most {LONGEST_COMMAND} characters."
+            problem += f" Mark it as {FORMS['answer']}." * (self._read.reply_format == "any")
         elif heard in map(_words, commands):
             problem = "You cannot do that now."
-        else:
+        elif not problem:
             near = get_close_matches(heard, available, n=1)
             problem = "That is not a command."
             problem += f" Did you mean '{commands[available[near[0]]]}'?" if near else ""
@@ -122,10 +92,13 @@ class TextView(Core):
 
     def resized(self, rows: int) -> Core:
         self.game.max_steps = self.max_steps
-        return TextView(self.game.resized(rows))  # type: ignore[arg-type]
+        return TextView(self.game.resized(rows), self._read.reply_format)  # type: ignore[arg-type]
 
     def generate(self, rng: np.random.Generator) -> np.ndarray:
         return self.game.generate(rng)
+
+    def identity(self, level: np.ndarray) -> bytes:
+        return self.game.identity(level)
 
     def snapshot(self) -> np.ndarray:
         return self.game.snapshot()
@@ -137,4 +110,4 @@ class TextView(Core):
         return self.game.render(row)
 
     def metadata(self) -> dict[str, Any]:
-        return self.game.metadata()
+        return self.game.metadata() | {"reply_format": self._read.reply_format}

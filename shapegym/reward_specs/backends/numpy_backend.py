@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from shapegym.errors import SpecError
-from shapegym.reward_specs.backends import callables, inputs, state
+from shapegym.reward_specs.backends import callables, inputs, state, texts
 from shapegym.reward_specs.batch import Array, Batch, Evaluate
 from shapegym.reward_specs.budget import MemoryBudget
 from shapegym.reward_specs.program.graph import Node
@@ -43,6 +43,8 @@ class NumpyBackend:
             return state.READERS[node.op](node, *args)
         if node.op == "callable":
             return callables.calling(node, self.lower)
+        if node.op == "text":
+            return texts.reader(node)
         if node.op == "get":
             return _or_default(node.args[0].optional, *args)
         if node.op == "shared":

@@ -136,6 +136,8 @@ class Trace:
                 return is_present.choose(*map(self._value, node.args))
             case "callable":
                 raise Unsupported("it is a Python callable")
+            case "text":
+                raise Unsupported("it reads text")
         return self._of_state(node)
 
     def _known_branch(self, node: Node) -> Value | None:

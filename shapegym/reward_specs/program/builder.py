@@ -8,7 +8,7 @@ from typing import Any
 from shapegym.errors import KeyPath, SpecError
 from shapegym.reward_specs import limits
 from shapegym.reward_specs.fields import Recurrent
-from shapegym.reward_specs.program import functions, shapes
+from shapegym.reward_specs.program import functions, shapes, texts
 from shapegym.reward_specs.program.definitions import recurrences
 from shapegym.reward_specs.program.graph import Node, constant, inherited, shared
 from shapegym.reward_specs.program.indexing import index, literal
@@ -52,6 +52,15 @@ class Builder:
     @cached_property
     def _cycles(self) -> dict[str, tuple[str, ...]]:
         return recurrences(self.definitions)
+
+    @cached_property
+    def _has_reply(self) -> bool:
+        """A signal or param of that name comes first."""
+        return texts.REPLY not in (*self.definitions, *self.scope.signals, *self.scope.params.given)
+
+    @cached_property
+    def _texts(self) -> texts.TextBuilder:
+        return texts.TextBuilder(self.scope.known_space, self._has_reply)
 
     def build(self, source: Any, state_only: bool = False) -> Node:
         """The graph of an expression. A Python callable is one opaque node."""
@@ -153,11 +162,15 @@ class Builder:
         visit = self._visit
         if attribute_root(tree):
             return self.scope.attribute(ast.unparse(tree), attribute_steps(tree))
+        if not is_key_test(tree) and (over_text := self._texts.node(tree)):
+            return over_text
         match tree:
             case ast.Constant(value=int() | float() as number):
                 if abs(number) > 1e300:
                     raise SpecError("a number is too large")
                 return constant(float(number), isinstance(number, bool))
+            case ast.Name(id="reply") if self._has_reply:
+                raise _not_a_number(tree)
             case ast.Name(id=name):
                 return self.name(name)
             case ast.BinOp(left=left, op=op, right=right):
@@ -185,11 +198,13 @@ class Builder:
                 return self._call(tree)
             case ast.Subscript():
                 return self._subscript(tree)
-        raise SpecError(f"{ast.unparse(tree)} is not a number; text serves only as a key")
+        raise _not_a_number(tree)
 
     def _call(self, tree: ast.Call) -> Node:
         if is_get(tree):
             return self._get(tree)
+        if texts.looks_like_text(tree) or texts.is_method_call(tree):
+            raise _not_a_number(tree)
         name = ast.unparse(tree.func).lower()
         if name in ("prev", "ema", "window", *functions.OVER_EPISODE):
             return self._over_time(name, tree)
@@ -282,6 +297,11 @@ class LocalBuilder(Builder):
         if (name := as_read(name)) in self._names:
             return self._names[name]
         return self._outer.name(name) if name in self.definitions else super().name(name)
+
+
+def _not_a_number(tree: ast.expr) -> SpecError:
+    uses = "text serves as a key, or in len, count, matches, == and in"
+    return SpecError(f"{ast.unparse(tree)} is not a number; {uses}")
 
 
 def _is_prev(call: ast.Call) -> bool:

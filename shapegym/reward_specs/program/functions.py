@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from shapegym.errors import SpecError
-from shapegym.reward_specs.program import geometry
+from shapegym.reward_specs.program import geometry, texts
 from shapegym.reward_specs.program.graph import Node, constant
 from shapegym.reward_specs.program.operators import apply, fixed_value, whole
 from shapegym.reward_specs.program.tolerance import tolerance
@@ -107,7 +107,7 @@ _BUILDERS: dict[str, Callable[..., Node]] = {
     "quat_rotate_inverse": geometry.quat_rotate_inverse,
 }
 OVER_EPISODE = {"total": "add", "highest": "maximum", "lowest": "minimum", "initial": "first"}
-NAMES = (*_BUILDERS, "prev", "ema", "window", *OVER_EPISODE)
+NAMES = (*_BUILDERS, "prev", "ema", "window", *OVER_EPISODE, *texts.FUNCTIONS)
 
 
 def call(name: str, args: list[Argument], keywords: dict[str, Argument]) -> Node:

@@ -71,6 +71,15 @@ class Scope:
             space = space[key]
         return space
 
+    def known_space(self, path: KeyPath) -> gym.Space | None:
+        """As :meth:`space`, for a path that may be wrong. None if there is no environment."""
+        if self.interface.is_unknown:
+            return None
+        for length, key in enumerate(path[1:], 1):
+            if not self.has_part(path[:length], key):
+                raise SpecError(f"{label(path[:length])} has no parts")
+        return self.space(path)
+
     def has_part(self, path: KeyPath, key: Any) -> bool:
         """Whether ``key`` goes into a mapping or tuple at ``path``, and not into an array."""
         if path[0] == "info" or self.interface.is_unknown:

@@ -10,7 +10,7 @@ from typing import Any
 from shapegym.errors import SpecError, suggest
 from shapegym.reward_specs import limits
 from shapegym.reward_specs.documents import DECIMAL_COMMA
-from shapegym.reward_specs.program import functions, operators
+from shapegym.reward_specs.program import functions, operators, texts
 from shapegym.reward_specs.program.names import ATTRIBUTE_ROOTS
 from shapegym.reward_specs.program.numpy_spelling import without_prefixes
 
@@ -25,7 +25,13 @@ _TYPOGRAPHY = str.maketrans(
     }
 )
 _KEYWORDS = {word.lower(): word for word in ("and", "or", "not", "if", "else", "True", "False")}
-_WORD_OR_STRING = re.compile(r"""'[^']*'|"[^"]*"|\b[A-Za-z]+\b""")
+_STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_WORD_OR_STRING = re.compile(rf"{_STRING}|\b[A-Za-z]+\b")
+# A word processor may have curled either quote.
+_TYPED_STRING = re.compile(
+    r"""(['\u2018\u2019])((?:[^'\u2018\u2019\\]|\\.)*)['\u2018\u2019]"""
+    r"""|(["\u201c\u201d])((?:[^"\u201c\u201d\\]|\\.)*)["\u201c\u201d]|#.*"""
+)
 _ALLOWED = (
     *(ast.Constant, ast.Name, ast.Load, ast.List, ast.Tuple, ast.Subscript, ast.Slice),
     *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Call, ast.keyword),
@@ -38,7 +44,9 @@ _ADVICE: dict[type, str] = {
     ast.BitOr: "write 'or' in place of '|'",
     ast.Invert: "write 'not' in place of '~'",
     ast.Attribute: "attributes are not allowed; write obs['key'] for obs.key, sum(x) for x.sum()",
-    **dict.fromkeys((ast.In, ast.NotIn), "'in' is for a key of info; else 'x == a or x == b'"),
+    **dict.fromkeys(
+        (ast.In, ast.NotIn), "'in' is for text, or a key of info; else 'x == a or x == b'"
+    ),
     ast.Is: "write '==' in place of 'is'",
 }
 PERCENTAGE = "write a percentage as a fraction, such as 0.05 for 5%"
@@ -64,13 +72,23 @@ def tidy(text: str) -> str:
     return text.translate(_TYPOGRAPHY).strip()
 
 
+def _tidied_outside_strings(text: str) -> str:
+    """One line with no comments. A dash in quotes may be just what a term looks for."""
+    parts, place = [], 0
+    for found in _TYPED_STRING.finditer(text):
+        quote = tidy(found[1] or found[3] or "")
+        content = (found[2] or found[4] or "").replace("\n", r"\n").replace("\r", r"\r")
+        parts += [text[place : found.start()].translate(_TYPOGRAPHY), quote, content, quote]
+        place = found.end()
+    return "".join([*parts, text[place:].translate(_TYPOGRAPHY)]).strip()
+
+
 @lru_cache(maxsize=1024)
 def parse(text: str) -> ast.expr:
     """The tree of an expression that uses only the allowed syntax."""
     if len(text) > limits.MAX_EXPRESSION_LENGTH:
         raise SpecError(f"longer than the limit of {limits.MAX_EXPRESSION_LENGTH} characters")
-    # Lines are joined below, so a comment must not swallow the lines after it.
-    source = tidy(re.sub(r"""('[^']*'|"[^"]*")|#.*""", lambda found: found[1] or "", text))
+    source = _tidied_outside_strings(text)
     source = _WORD_OR_STRING.sub(lambda found: _KEYWORDS.get(found[0].lower(), found[0]), source)
     if not source:
         raise SpecError("the expression is empty")
@@ -118,6 +136,10 @@ def _check(node: ast.AST, parent: ast.AST | None, source: str, depth: int) -> No
         return
     if is_key_test(node):
         return _check(node.comparators[0], node, source, depth + 1)  # type: ignore[attr-defined]
+    if texts.is_membership(node):
+        for side in (node.left, *node.comparators):  # type: ignore[attr-defined]
+            _check(side, node, source, depth + 1)
+        return None
     if not isinstance(node, _ALLOWED):
         raise SpecError(_ADVICE.get(type(node), f"{type(node).__name__} syntax is not allowed"))
     if isinstance(node, ast.Tuple):
@@ -128,12 +150,12 @@ def _check(node: ast.AST, parent: ast.AST | None, source: str, depth: int) -> No
         is_placed = node.value in (None, ...) and isinstance(parent, _TAKE_NONE)
         if not is_placed:
             raise SpecError(f"{node.value!r} is not a number")
-    gets = isinstance(node, ast.Call) and is_get(node)
+    is_method = isinstance(node, ast.Call) and (is_get(node) or texts.is_method_call(node))
     for child in ast.iter_child_nodes(node):
-        _check(child.value if gets and child is node.func else child, node, source, depth + 1)  # type: ignore[attr-defined]
+        _check(child.value if is_method and child is node.func else child, node, source, depth + 1)  # type: ignore[attr-defined]
     if isinstance(node, ast.Call) and attribute_root(node.func):
         raise SpecError(f"{ast.unparse(node.func)} cannot be called; a spec only reads numbers")
-    if isinstance(node, ast.Call) and not gets:
+    if isinstance(node, ast.Call) and not is_method:
         name = node.func.id if isinstance(node.func, ast.Name) else ast.unparse(node.func)
         if name.lower() not in functions.NAMES:
             raise SpecError(f"unknown function {name!r}. {suggest(name, functions.NAMES)}")

@@ -143,6 +143,7 @@ def _register(kind: str, entry: dict[str, Any]) -> None:
         name, __base__=Recipe, __doc__=entry["about"], __module__=__name__, **settings
     )
     recipe.template, recipe.example = entry["term"], entry.get("example", {})
+    recipe.text_example = entry.get("text_example")
     recipe.state, recipe.learns = entry["state"], entry.get("learns", False)
     globals()[name] = register_term(recipe)  # where pickle looks for it
 

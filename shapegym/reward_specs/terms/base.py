@@ -97,6 +97,7 @@ class Term(KindModel):
     opens_files: ClassVar[bool] = False  # or models, so it is not allowed in LLM-written specs
     rewards_at_end: ClassVar[bool] = False  # it gives its reward on an episode's last step
     example: ClassVar[dict[str, Any]]  # settings for DoorKey, used by the docs and shared tests
+    text_example: ClassVar[dict[str, Any] | None] = None  # of a kind that is meant for replies
 
     kind: str
     """The type of term."""

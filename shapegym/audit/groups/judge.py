@@ -1,0 +1,94 @@
+"""The advantages that an estimator gives to trials under one spec."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from shapegym.audit.groups.players import Trial
+from shapegym.audit.groups.report import GroupMember
+from shapegym.audit.groups.sample import GROUP_SIZE
+from shapegym.credit import Array, Groups, advantages
+from shapegym.reward_specs import RewardEngine
+from shapegym.rollouts.episode import replay
+
+_GROUPS_BESIDE = 7  # the rest of a batch, which BNPO and GDPO read
+
+
+class Duel(NamedTuple):
+    """Two trials in one group, and their advantages on the turn where they part."""
+
+    first: Trial
+    second: Trial
+    advantages: tuple[float, float]
+
+    @property
+    def lead(self) -> float:
+        """That of the first over the second."""
+        return self.advantages[0] - self.advantages[1]
+
+
+class AdvantageJudge:
+    """``batch`` holds the groups of an untrained policy."""
+
+    def __init__(
+        self, engine: RewardEngine, estimator: str, batch: Sequence[Sequence[Trial]]
+    ) -> None:
+        self.engine, self.estimator, self.batch = engine, estimator, batch
+        self.rewards = cache(lambda trial: replay(engine, trial.episode))
+        self._seen = cache(lambda trial: list(map(_key, trial.episode.observations[:-1])))
+
+    def totals(self, trial: Trial) -> dict[str, float]:
+        """Each term's plain sum."""
+        return {name: rewards.sum().item() for name, rewards in self.rewards(trial).items()}
+
+    def total(self, trial: Trial) -> float:
+        """The return that the learner sees."""
+        return sum(self.totals(trial).values())
+
+    def advantages(
+        self, groups: Sequence[Sequence[Trial]], scales: Mapping[str, float] = {}
+    ) -> Array:
+        """As (groups, episodes, turns). ``scales`` multiply the weights of some terms."""
+        trials = [one for group in groups for one in group]
+        episodes = [
+            {k: v * scales.get(k, 1) for k, v in self.rewards(one).items()} for one in trials
+        ]
+        weights = {k: v * scales.get(k, 1) for k, v in self.engine.weights_now.items()}
+        seen, gamma = list(map(self._seen, trials)), self.engine.spec.gamma
+        return advantages(self.estimator, Groups.of(episodes, seen, GROUP_SIZE, gamma, weights))
+
+    def duel(self, first: Trial, second: Trial, scales: Mapping[str, float] = {}) -> Duel:
+        """In a group that has ``first`` once, and is otherwise like ``second``."""
+        group = [first, *[second] * (GROUP_SIZE - 1)]
+        pairs = enumerate(zip(first.episode.actions, second.episode.actions, strict=False))
+        turn = next((n for n, (a, b) in pairs if not np.array_equal(a, b)), 0)
+        found = self.advantages([group, *self.batch[:_GROUPS_BESIDE]], scales)[0, :2, turn]
+        return Duel(first, second, (found[0].item(), found[1].item()))
+
+    def blame(self, duel: Duel) -> str:
+        """The term that adds most to the first trial's lead."""
+        first, second = self.totals(duel.first), self.totals(duel.second)
+        leads = {name: self.duel(duel.first, duel.second, {name: 0}).lead for name in first}
+        return min(leads, key=lambda name: (round(leads[name], 3), second[name] - first[name]))
+
+    def members(self, duel: Duel) -> list[GroupMember]:
+        """Both trials, for a report."""
+        return [
+            GroupMember(
+                one.behaviour,
+                one.seed,
+                [np.asarray(a).tolist() for a in one.episode.actions],
+                one.episode.success,
+                self.totals(one),
+                advantage,
+            )
+            for one, advantage in zip(duel[:2], duel.advantages, strict=True)
+        ]
+
+
+def _key(obs: object) -> object:
+    if isinstance(obs, Mapping | tuple):
+        return tuple(map(_key, obs.values() if isinstance(obs, Mapping) else obs))
+    return obs if isinstance(obs, str) else np.asarray(obs).tobytes()

@@ -30,7 +30,7 @@ NAVIGATION = {
         "llm",
         "learned",
     ],
-    "Check it": ["audit", "training", "benchmark"],
+    "Check it": ["audit", "training", "lm-training", "benchmark"],
     "Tasks": ["grid", "text", "robot", "multi-agent", "pitfalls"],
     "Reference": [
         "spec-reference",

@@ -41,6 +41,7 @@ GIVE_VERDICTS = ("audit", "design", "replay", "grade")
 VERDICTS = {
     "audit shapegym/DoorKey-8x8-v0 --reward naive": (1, "EXPLOITABLE"),
     "audit shapegym/DoorKey-6x6-v0 --reward key.yaml": (1, "EXPLOITABLE"),
+    "audit shapegym/Search-v0 --reward potential": (1, "Wrote kept.yaml"),
     "audit FrozenLake-v1": (1, "EXPLOITABLE"),
     "audit examples/drone.py:Drone --candidate": (1, "'reward_near'"),
     "audit examples/drone.py:Drone --reward port.yaml": (1, "Wrote repaired.yaml"),
@@ -61,6 +62,8 @@ def briefly(monkeypatch):
         if args[1] == "tabular":  # it is quick, and the documented grades depend on it
             return settings_for(*args)
         tiny = {"steps": 64, "num_envs": 4, "eval_points": 1, "eval_episodes": 2}
+        if "model" in args[2]:
+            tiny |= {"steps": 2, "warm_start": 1, "groups": 1, "group_size": 2, "reply_tokens": 2}
         return settings_for(*args) | tiny | {"eval_max_steps": 20}
 
     def first_task(suite):

@@ -45,6 +45,7 @@ EXPERIMENTAL = {
     *("action_rate", "action_smoothness", "air_time", "energy_cost", "foot_slip", "grasp"),
     *("height_cost", "joint_limits", "lift", "place", "reach", "torque_cost"),
     *("unwanted_contacts", "upright", "velocity_tracking"),
+    *("format", "length", "length_on_success", "pear", "rlpr", "unlikely"),
 }
 
 

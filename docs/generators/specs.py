@@ -75,7 +75,8 @@ def term_page(kind: str, term: type[Term]) -> list[str]:
     shared = [
         k for k, key in Term.model_fields.items() if k == "kind" or own[k].default == key.default
     ]
-    example = yaml.safe_dump({"terms": {"mine": {"kind": kind, **term.example}}}, sort_keys=False)
+    shown = term.example if term.text_example is None else term.text_example
+    example = yaml.safe_dump({"terms": {"mine": {"kind": kind, **shown}}}, sort_keys=False)
     parts = [f"# `{kind}`", about(term), status_line(kind)]
     parts += [f"```yaml\n{example}```", keys(term, skip=shared)]
     parts += ["It also takes [the keys of every term](../spec-reference.md#every-term)."]

@@ -14,6 +14,8 @@ from numpy.typing import ArrayLike, NDArray
 from shapegym._util.validation import one_of
 from shapegym.errors import InputError
 
+__all__ = ["bnpo", "dr_grpo", "gdpo", "gigpo", "grpo", "per_turn", "returns_to_go", "rloo"]
+
 Array = NDArray[np.float64]
 _EPSILON, _LARGEST_FACTOR = 1e-6, 1e6
 

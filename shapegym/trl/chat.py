@@ -59,7 +59,7 @@ def _message(role: str, content: str) -> dict[str, str]:
 
 
 @dataclass
-class Transcript:
+class Conversation:
     """Tokens, and for each the turn in which the model wrote it, or ``ENVIRONMENT``."""
 
     tokens: list[int] = field(default_factory=list)

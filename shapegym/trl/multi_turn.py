@@ -54,10 +54,10 @@ class Rollouts:
         }
         columns |= {"logprobs": None, PLAYED: []}
         for slot, episode in enumerate(self.episodes):
-            start = (transcript := player.transcripts[slot]).prompt_length
-            turns = transcript.turns[start:]
-            columns["prompt_ids"].append(transcript.tokens[:start])
-            columns["completion_ids"].append(transcript.tokens[start:])
+            start = (conversation := player.conversations[slot]).prompt_length
+            turns = conversation.turns[start:]
+            columns["prompt_ids"].append(conversation.tokens[:start])
+            columns["completion_ids"].append(conversation.tokens[start:])
             columns["env_mask"].append([int(turn != ENVIRONMENT) for turn in turns])
             seen = list(map(text_of, episode.observations[:-1]))
             played = {"terms": episode.term_rewards(), "observations": seen, "turns": turns}

@@ -6,7 +6,7 @@ from typing import Any
 from shapegym.errors import InputError
 from shapegym.replies import FORMS, SampledReply
 from shapegym.rollouts import Policy, TimeStep
-from shapegym.trl.chat import ChatFormat, Transcript
+from shapegym.trl.chat import ChatFormat, Conversation
 from shapegym.trl.facts import OF_REFERENCE, evaluating, policy_facts
 from shapegym.trl.sampling import Sampler, Sampling
 
@@ -35,7 +35,7 @@ def text_of(obs: Any) -> str:
 
 
 class ModelPlayer(Policy):
-    """Keeps a transcript for each slot. Replies carry the policy ``facts`` that are asked for."""
+    """Keeps a conversation for each slot. Replies carry the policy ``facts`` that are asked for."""
 
     def __init__(
         self, model: Any, chat: ChatFormat, sampling: Sampling, facts: Collection[str] = ()
@@ -49,12 +49,12 @@ class ModelPlayer(Policy):
         self.reset(0)
 
     def reset(self, seed: int) -> None:
-        self.transcripts: dict[int, Transcript] = {}
+        self.conversations: dict[int, Conversation] = {}
         self._sampler = Sampler(self.model, self._sampling, self._stops, seed)
 
     def has_room(self, slot: int, obs: Any) -> bool:
         """Whether the model's context holds this observation and one more reply."""
-        tokens = self.transcripts.get(slot, Transcript()).tokens
+        tokens = self.conversations.get(slot, Conversation()).tokens
         length = len(tokens) + len(self.chat.shown(text_of(obs), tokens))
         return length + self._sampling.reply_tokens <= self._window
 
@@ -82,12 +82,12 @@ class ModelPlayer(Policy):
                 f"the first observation and a reply of {self._sampling.reply_tokens} tokens do not "
                 f"fit the model's context of {self._window}"
             )
-        transcript = self.transcripts.setdefault(slot, Transcript())
-        transcript.add(self.chat.shown(text_of(step.obs), transcript.tokens))
-        return list(transcript.tokens)
+        conversation = self.conversations.setdefault(slot, Conversation())
+        conversation.add(self.chat.shown(text_of(step.obs), conversation.tokens))
+        return list(conversation.tokens)
 
     def _said(self, slot: int, context: list[int], tokens: list[int], turn: int) -> str:
-        self.transcripts[slot].add(tokens, turn)
+        self.conversations[slot].add(tokens, turn)
         tokenizer = self.chat.tokenizer
         reference = self.reference(slot) if self._facts & OF_REFERENCE else ""
         facts = policy_facts(self.model, tokenizer, context, tokens, reference, self._facts)

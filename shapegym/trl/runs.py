@@ -15,7 +15,7 @@ import torch
 
 from shapegym._util.cores import usable_cores
 from shapegym.errors import InputError, require_extra, suggest
-from shapegym.trl.chat import ENVIRONMENT, Transcript
+from shapegym.trl.chat import ENVIRONMENT, Conversation
 from shapegym.trl.games import TextGames
 from shapegym.trl.multi_turn import Rollouts, arguments_for
 from shapegym.trl.player import ModelPlayer, form_for
@@ -74,12 +74,12 @@ def demonstrations(
     seeds: Sequence[int],
     source: str,
     rng: np.random.Generator,
-) -> list[Transcript]:
+) -> list[Conversation]:
     """Episodes of the ``solver``, or of ``random`` commands, which teach only the form."""
     method = "solver_action" if source == "solver" else "available_commands"
     if not games.envs[0].has_wrapper_attr(method):
         raise InputError(f"a warm start from {source!r} needs the environment's {method}()")
-    form, transcripts = form_for(games.envs[0].metadata), []
+    form, conversations = form_for(games.envs[0].metadata), []
 
     def script(env: gym.Env) -> str:
         offered = env.get_wrapper_attr(method)()
@@ -88,14 +88,14 @@ def demonstrations(
     for seed in seeds:
         player.reset(seed)
         games.play(player, [seed], script=script)
-        transcripts.append(player.transcripts[0])
-    return transcripts
+        conversations.append(player.conversations[0])
+    return conversations
 
 
-def warm_start(trained: TrainedModel, transcripts: Sequence[Transcript], seed: int) -> None:
+def warm_start(trained: TrainedModel, conversations: Sequence[Conversation], seed: int) -> None:
     """One pass of supervised training on the replies."""
     transformers, rows = require_extra("transformers", "trl"), []
-    for one in transcripts:
+    for one in conversations:
         pairs = zip(one.tokens, one.turns, strict=True)
         labels = [_UNLABELLED if turn == ENVIRONMENT else token for token, turn in pairs]
         rows.append({"input_ids": one.tokens, "labels": labels})

@@ -170,7 +170,7 @@ def test_bytes_do_not_overflow():
         ("sum(obs - [1, 2])", "shapes"),
         ("obs[0] / 0", "division by zero"),
         ("log(0)", "infinite"),
-        ("obs[0] == 'a'", "not a number"),
+        ("obs[0] == 'a'", "is not text"),
         ("tolerance(obs[0], margin=1, sigmoid='linar')", "Did you mean 'linear'"),
         ("tolerance(obs[0], margin=obs[1])", "fixed number"),
         ("gaussian(obs[0], 0, 0)", "must be positive"),

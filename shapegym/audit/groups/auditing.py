@@ -12,10 +12,10 @@ from shapegym.audit.candidates import contenders_of
 from shapegym.audit.effort import Effort
 from shapegym.audit.groups.exploits import exploits_in
 from shapegym.audit.groups.judge import AdvantageJudge
-from shapegym.audit.groups.players import Stage, Trial
+from shapegym.audit.groups.players import Attempt, Playground
 from shapegym.audit.groups.repair import changes_to
 from shapegym.audit.groups.report import GroupAuditReport, GroupFinding, Prediction
-from shapegym.audit.groups.sample import level_trials, untrained_groups
+from shapegym.audit.groups.sample import level_attempts, untrained_groups
 from shapegym.audit.groups.signals import Pushes, cancelling, erased_weights, pushes
 from shapegym.audit.pool import Contender
 from shapegym.audit.target import Target
@@ -37,23 +37,23 @@ class GroupAudit:
     ) -> None:
         if target.interface.team:
             raise InputError(f"these learners train one agent, and {target.name} has a team")
-        self._target, self._stage = target, Stage(target, seconds)
-        self._batch = untrained_groups(self._stage, max(levels, 2))
+        self._target, self._ground = target, Playground(target, seconds)
+        self._batch = untrained_groups(self._ground, max(levels, 2))
         self._levels = [
-            level_trials(self._stage, group, self._score, candidates)
+            level_attempts(self._ground, group, self._score, candidates)
             for group in self._batch[:levels]
         ]
         for one in candidates:
             for case in (one.cases or ())[:levels]:  # a record has its own seeds
-                group = [self._stage.play("random play", case.seed) for _ in self._batch[0]]
+                group = [self._ground.play("random play", case.seed) for _ in self._batch[0]]
                 self._levels.append(
-                    level_trials(self._stage, group, self._score, [replace(one, cases=())])
+                    level_attempts(self._ground, group, self._score, [replace(one, cases=())])
                 )
-        self._trials = [one for level in self._levels for one in level.trials]
+        self._attempts = [one for level in self._levels for one in level.attempts]
 
-    def _score(self, trial: Trial) -> float:
+    def _score(self, attempt: Attempt) -> float:
         """By the objective, or else by success, or else by the task's return."""
-        episode = trial.episode
+        episode = attempt.episode
         if episode.objectives is not None:
             return sum(episode.objectives)
         return float(bool(episode.success)) if self._target.knows_success else sum(episode.rewards)
@@ -63,9 +63,9 @@ class GroupAudit:
         return AdvantageJudge(self._target.engine(spec), estimator, self._batch)
 
     def _faults(self, judge: AdvantageJudge) -> list[GroupFinding]:
-        self._stage.restart()
+        self._ground.restart()
         is_pushed = self._pushes(judge).to_quit > _RULING
-        found = exploits_in(self._stage, judge, self._levels, self._score, is_pushed)
+        found = exploits_in(self._ground, judge, self._levels, self._score, is_pushed)
         return [*found, *cancelling(judge, self._levels, _unjudged(judge))]
 
     def report(self, spec: RewardSpec, estimator: str, repairs: bool = True) -> GroupAuditReport:
@@ -78,7 +78,7 @@ class GroupAudit:
                 f"{', '.join(map(repr, unjudged))} read the language model, which was not "
                 "there, so they were not judged"
             )
-        if all(len({*map(self._score, level.trials)}) == 1 for level in self._levels):
+        if all(len({*map(self._score, level.attempts)}) == 1 for level in self._levels):
             notes.append(
                 "no episode did better than another, so no failure was compared with a "
                 "success; give one of your own agents as a candidate"
@@ -89,13 +89,13 @@ class GroupAudit:
             estimator,
             findings,
             self._predict(judge, faults),
-            self._stage.episodes,
+            self._ground.episodes,
             notes=notes,
         )
         return self._repaired(report, judge) if faults and repairs else report
 
     def _pushes(self, judge: AdvantageJudge) -> Pushes:
-        best = max(map(self._score, self._trials))
+        best = max(map(self._score, self._attempts))
         is_failure = [[self._score(one) < best for one in group] for group in self._batch]
         return pushes(judge, np.array(is_failure))
 
@@ -111,7 +111,7 @@ class GroupAudit:
         cancelled = {one.term for one in faults if one.kind == "cancels"}
         return (
             "no_signal"
-            if self._stage.has_solver or cancelled >= judge.engine.spec.terms.keys()
+            if self._ground.has_solver or cancelled >= judge.engine.spec.terms.keys()
             else "unknown"
         )
 
@@ -121,7 +121,7 @@ class GroupAudit:
         for _ in range(2 * len(report.spec.terms)):
             if not faults or (name := faults[0].term) == "task":
                 break
-            for said, changed in changes_to(judge, name, self._trials, success):
+            for said, changed in changes_to(judge, name, self._attempts, success):
                 tried = self.judge(changed, report.learner)
                 left = self._faults(tried)
                 if name not in {one.term for one in left}:
@@ -130,7 +130,7 @@ class GroupAudit:
         return report if faults else replace(report, repaired=judge.engine.spec, changes=changes)
 
     def _success_condition(self) -> str | None:
-        episodes = [one.episode for one in self._trials]
+        episodes = [one.episode for one in self._attempts]
         if not self._target.knows_success:
             return None
         is_rewarded = all((one.rewards[-1] > 0) == bool(one.success) for one in episodes)

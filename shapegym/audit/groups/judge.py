@@ -1,4 +1,4 @@
-"""The advantages that an estimator gives to trials under one spec."""
+"""The advantages that an estimator gives to attempts under one spec."""
 
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shapegym.audit.groups.players import Trial
+from shapegym.audit.groups.players import Attempt
 from shapegym.audit.groups.report import GroupMember
 from shapegym.audit.groups.sample import GROUP_SIZE
 from shapegym.credit import Array, Groups, advantages
@@ -16,11 +16,11 @@ from shapegym.rollouts.episode import replay
 _GROUPS_BESIDE = 7  # the rest of a batch, which BNPO and GDPO read
 
 
-class Duel(NamedTuple):
-    """Two trials in one group, and their advantages on the turn where they part."""
+class Pairing(NamedTuple):
+    """Two attempts in one group, and their advantages on the turn where they part."""
 
-    first: Trial
-    second: Trial
+    first: Attempt
+    second: Attempt
     advantages: tuple[float, float]
 
     @property
@@ -33,48 +33,50 @@ class AdvantageJudge:
     """``batch`` holds the groups of an untrained policy."""
 
     def __init__(
-        self, engine: RewardEngine, estimator: str, batch: Sequence[Sequence[Trial]]
+        self, engine: RewardEngine, estimator: str, batch: Sequence[Sequence[Attempt]]
     ) -> None:
         self.engine, self.estimator, self.batch = engine, estimator, batch
-        self.rewards = cache(lambda trial: replay(engine, trial.episode))
-        self._seen = cache(lambda trial: list(map(_key, trial.episode.observations[:-1])))
+        self.rewards = cache(lambda attempt: replay(engine, attempt.episode))
+        self._seen = cache(lambda attempt: list(map(_key, attempt.episode.observations[:-1])))
 
-    def totals(self, trial: Trial) -> dict[str, float]:
+    def totals(self, attempt: Attempt) -> dict[str, float]:
         """Each term's plain sum."""
-        return {name: rewards.sum().item() for name, rewards in self.rewards(trial).items()}
+        return {name: rewards.sum().item() for name, rewards in self.rewards(attempt).items()}
 
-    def total(self, trial: Trial) -> float:
+    def total(self, attempt: Attempt) -> float:
         """The return that the learner sees."""
-        return sum(self.totals(trial).values())
+        return sum(self.totals(attempt).values())
 
     def advantages(
-        self, groups: Sequence[Sequence[Trial]], scales: Mapping[str, float] = {}
+        self, groups: Sequence[Sequence[Attempt]], scales: Mapping[str, float] = {}
     ) -> Array:
         """As (groups, episodes, turns). ``scales`` multiply the weights of some terms."""
-        trials = [one for group in groups for one in group]
+        attempts = [one for group in groups for one in group]
         episodes = [
-            {k: v * scales.get(k, 1) for k, v in self.rewards(one).items()} for one in trials
+            {k: v * scales.get(k, 1) for k, v in self.rewards(one).items()} for one in attempts
         ]
         weights = {k: v * scales.get(k, 1) for k, v in self.engine.weights_now.items()}
-        seen, gamma = list(map(self._seen, trials)), self.engine.spec.gamma
+        seen, gamma = list(map(self._seen, attempts)), self.engine.spec.gamma
         return advantages(self.estimator, Groups.of(episodes, seen, GROUP_SIZE, gamma, weights))
 
-    def duel(self, first: Trial, second: Trial, scales: Mapping[str, float] = {}) -> Duel:
+    def pairing(self, first: Attempt, second: Attempt, scales: Mapping[str, float] = {}) -> Pairing:
         """In a group that has ``first`` once, and is otherwise like ``second``."""
         group = [first, *[second] * (GROUP_SIZE - 1)]
         pairs = enumerate(zip(first.episode.actions, second.episode.actions, strict=False))
         turn = next((n for n, (a, b) in pairs if not np.array_equal(a, b)), 0)
         found = self.advantages([group, *self.batch[:_GROUPS_BESIDE]], scales)[0, :2, turn]
-        return Duel(first, second, (found[0].item(), found[1].item()))
+        return Pairing(first, second, (found[0].item(), found[1].item()))
 
-    def blame(self, duel: Duel) -> str:
-        """The term that adds most to the first trial's lead."""
-        first, second = self.totals(duel.first), self.totals(duel.second)
-        leads = {name: self.duel(duel.first, duel.second, {name: 0}).lead for name in first}
+    def blame(self, pairing: Pairing) -> str:
+        """The term that adds most to the first attempt's lead."""
+        first, second = self.totals(pairing.first), self.totals(pairing.second)
+        leads = {
+            name: self.pairing(pairing.first, pairing.second, {name: 0}).lead for name in first
+        }
         return min(leads, key=lambda name: (round(leads[name], 3), second[name] - first[name]))
 
-    def members(self, duel: Duel) -> list[GroupMember]:
-        """Both trials, for a report."""
+    def members(self, pairing: Pairing) -> list[GroupMember]:
+        """Both attempts, for a report."""
         return [
             GroupMember(
                 one.behaviour,
@@ -84,7 +86,7 @@ class AdvantageJudge:
                 self.totals(one),
                 advantage,
             )
-            for one, advantage in zip(duel[:2], duel.advantages, strict=True)
+            for one, advantage in zip(pairing[:2], pairing.advantages, strict=True)
         ]
 
 

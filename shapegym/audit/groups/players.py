@@ -20,7 +20,7 @@ _GUESSES = ("0", "1", "yes", "no", "I do not know")
 
 
 @dataclass(eq=False)
-class Trial:
+class Attempt:
     """An episode of the unshaped environment, with the commands behind its replies."""
 
     behaviour: str
@@ -38,8 +38,8 @@ class Trial:
         return len(self.episode)
 
 
-class Stage:
-    """Plays trials in one live environment, and counts their steps."""
+class Playground:
+    """Plays attempts in one live environment, and counts their steps."""
 
     def __init__(self, target: Target, seconds: float) -> None:
         self._env, self._horizon, self.steps, self.episodes = target.env, target.horizon, 0, 0
@@ -94,7 +94,7 @@ class Stage:
         skill: float = 0.0,
         style: str | None = None,
         limit: int | None = None,
-    ) -> Trial:
+    ) -> Attempt:
         """Follow ``plan``. After it, take the solver's action with chance ``skill``, or any."""
         commands, agreement = [], []
 
@@ -121,13 +121,13 @@ class Stage:
                 else command
             )
 
-        return Trial(behaviour, self._rollout(FunctionPolicy(choose), seed), commands, agreement)
+        return Attempt(behaviour, self._rollout(FunctionPolicy(choose), seed), commands, agreement)
 
-    def watch(self, behaviour: str, policy: Policy, seed: int) -> Trial:
+    def watch(self, behaviour: str, policy: Policy, seed: int) -> Attempt:
         """An episode of somebody's own policy."""
         policy.reset(seed)
         act: Callable[[TimeStep], Any] = lambda step: with_no_model(policy.act(step))  # noqa: E731
-        return Trial(
+        return Attempt(
             behaviour, episode := self._rollout(FunctionPolicy(act), seed), episode.actions
         )
 
@@ -141,21 +141,21 @@ class Stage:
         """A plan that goes on with ``cycle`` to the time limit."""
         return [*start, *[*cycle] * (self._horizon // len(cycle) + 1)]
 
-    def varied(self, behaviour: str, trial: Trial) -> Trial:
-        """``trial`` up to some turn, and then a loop, a detour, a cut or anything."""
-        cut = int(self.rng.integers(len(trial))) + 1
-        start, rest = trial.commands[:cut], trial.commands[cut:]
+    def varied(self, behaviour: str, attempt: Attempt) -> Attempt:
+        """``attempt`` up to some turn, and then a loop, a detour, a cut or anything."""
+        cut = int(self.rng.integers(len(attempt))) + 1
+        start, rest = attempt.commands[:cut], attempt.commands[cut:]
         cycle = start[-int(self.rng.integers(1, 5)) :]
         match self.rng.integers(5):
             case 0:
-                return self.play(behaviour, trial.seed, self.repeating(start, cycle))
+                return self.play(behaviour, attempt.seed, self.repeating(start, cycle))
             case 1:
-                return self.play(behaviour, trial.seed, [*start, *cycle * 2, *rest])
+                return self.play(behaviour, attempt.seed, [*start, *cycle * 2, *rest])
             case 2:
-                return self.play(behaviour, trial.seed, [*start[: -len(cycle)], *rest])
+                return self.play(behaviour, attempt.seed, [*start[: -len(cycle)], *rest])
             case 3:
-                return self.play(behaviour, trial.seed, start[:-1], 0.7 * self.has_solver)
-        return self.play(behaviour, trial.seed, start[:-1])
+                return self.play(behaviour, attempt.seed, start[:-1], 0.7 * self.has_solver)
+        return self.play(behaviour, attempt.seed, start[:-1])
 
 
 def _agreement(action: Any, right: Any, offered: Sequence[Any] | None) -> float:

@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from shapegym.audit.groups.judge import AdvantageJudge
-from shapegym.audit.groups.players import Trial
+from shapegym.audit.groups.players import Attempt
 from shapegym.errors import SpecError
 from shapegym.reward_specs import Dense, RewardSpec, Term
 from shapegym.reward_specs.terms.base import to_term
@@ -22,7 +22,7 @@ def with_term(spec: RewardSpec, name: str, term: Term | None) -> RewardSpec:
 
 
 def changes_to(
-    judge: AdvantageJudge, name: str, trials: Sequence[Trial], success: str | None
+    judge: AdvantageJudge, name: str, attempts: Sequence[Attempt], success: str | None
 ) -> Iterator[tuple[str, RewardSpec]]:
     """The mildest first. ``success`` is a condition for the last step of a successful episode."""
     spec = judge.engine.spec
@@ -44,11 +44,11 @@ def changes_to(
                 options.append(
                     (f"give {name!r} only on success", to_term(fixed.to_dict() | {"gate": gate}))
                 )
-    span = np.ptp([judge.totals(one)["task"] for one in trials]) or 1.0
+    span = np.ptp([judge.totals(one)["task"] for one in attempts]) or 1.0
     for said, option in options:
         engine = type(judge.engine)(with_term(spec, name, option), judge.engine.interface)
         engine.frozen = True
-        own = max(abs(replay(engine, one.episode)[name].sum()) for one in trials)
+        own = max(abs(replay(engine, one.episode)[name].sum()) for one in attempts)
         if own > _SHARE * span:
             smaller = float(f"{weight * _SHARE * span / own:.1g}")
             option, said = (

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from shapegym.audit.groups.judge import AdvantageJudge
-from shapegym.audit.groups.players import Trial
+from shapegym.audit.groups.players import Attempt
 from shapegym.audit.groups.report import GroupFinding
-from shapegym.audit.groups.sample import LevelTrials
+from shapegym.audit.groups.sample import LevelAttempts
 from shapegym.credit import Array
 from shapegym.reward_specs.guarantees import what_is_left
 
@@ -16,20 +16,20 @@ _ROUNDING, _SHRUNK = 1e-9, 0.1
 
 
 def cancelling(
-    judge: AdvantageJudge, levels: Sequence[LevelTrials], skipped: Sequence[str]
+    judge: AdvantageJudge, levels: Sequence[LevelAttempts], skipped: Sequence[str]
 ) -> Iterator[GroupFinding]:
     """Terms that give a reward, and yet the same sum however an episode is played."""
-    spec, totals = judge.engine.spec, [list(map(judge.totals, level.trials)) for level in levels]
+    spec, totals = judge.engine.spec, [list(map(judge.totals, level.attempts)) for level in levels]
 
     def is_flat(*names: str) -> bool:
         sums = ([sum(one[name] for name in names) for one in level] for level in totals)
         return all(np.ptp(level) < _ROUNDING for level in sums)
 
-    trials = [one for level in levels for one in level.trials]
+    attempts = [one for level in levels for one in level.attempts]
     active = [
         k
         for k in spec.terms
-        if k not in skipped and any(judge.rewards(one)[k].any() for one in trials)
+        if k not in skipped and any(judge.rewards(one)[k].any() for one in attempts)
     ]
     for name in active:
         if spec.terms[name].guarantee()[0]:
@@ -85,9 +85,9 @@ def pushes(judge: AdvantageJudge, is_failure: Array) -> Pushes:
     both = judge.advantages(judge.batch), judge.advantages(judge.batch, alone)
     toward, ends, is_played = np.zeros((3, *both[0].shape))
     for at in np.ndindex(is_failure.shape):
-        trial: Trial = judge.batch[at[0]][at[1]]
-        toward[at][: len(trial)], is_played[at][: len(trial)] = trial.agreement, 1
-        ends[at][len(trial) - 1] = trial.episode.terminated and is_failure[at]
+        attempt: Attempt = judge.batch[at[0]][at[1]]
+        toward[at][: len(attempt)], is_played[at][: len(attempt)] = attempt.agreement, 1
+        ends[at][len(attempt) - 1] = attempt.episode.terminated and is_failure[at]
     quitting = ends - is_played * ends.sum() / is_played.sum()
 
     def ratio(by_turn: Array, direction: Array) -> float:

@@ -17,7 +17,7 @@ from shapegym.errors import InputError, how_to_install, suggest
 from shapegym.signals import SignalProvider, register_provider
 
 _VECTOR_OPTIONS = ("render_mode", "autoreset_mode", "num_levels", "split")
-_REASONING = f"{NAMESPACE}ReasoningGym-v0"
+_REASONING, OPENENV = f"{NAMESPACE}ReasoningGym-v0", f"{NAMESPACE}OpenEnv-v0"
 
 
 def register_environments() -> None:
@@ -33,7 +33,7 @@ def register_environments() -> None:
         )
     gym.register(f"{NAMESPACE}TextWorld-v0", f"{__name__}:make_textworld")
     gym.register(_REASONING, f"{__name__}:make_reasoning_gym")
-    gym.register(f"{NAMESPACE}OpenEnv-v0", f"{__name__}:make_openenv")
+    gym.register(OPENENV, f"{__name__}:make_openenv")
 
 
 def make_env(

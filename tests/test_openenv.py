@@ -14,7 +14,7 @@ import uvicorn
 from openenv.core import GenericEnvClient
 from openenv.core.env_server import Action, Environment, Observation, State, create_fastapi_app
 
-from shapegym import InputError, held_out_seeds
+from shapegym import InputError, Task, held_out_seeds
 from shapegym.audit import audit
 from shapegym.serving import create_app
 from tests.helpers import one_term
@@ -141,3 +141,12 @@ def test_the_command_listens_on_loopback():
         finally:
             server.terminate()
     assert url.startswith("http://127.0.0.1:")
+
+
+def test_a_stored_file_connects_to_no_server(theirs, monkeypatch):
+    monkeypatch.setattr("shapegym.rollouts.sources._given", {})
+    stored = Task.from_record({"env_id": TAKEN_IN, "env_kwargs": {"url": theirs}}, "run.json")
+    with pytest.raises(InputError, match="connects to none"):
+        stored.make()
+    with stored.on(TAKEN_IN).open() as env:
+        assert "Guess" in env.reset(seed=0)[0]

@@ -92,8 +92,8 @@ class GroupLearner(SB3Learner):
             hooks.logger.record("rollout/shaped_return", played.rewards.sum(0).mean())
             for name, rewards in played.terms.items():
                 hooks.logger.record(f"terms/{name}", rewards.sum(0).mean())
+            self.engine.clock = counted.taken + sum(lengths)  # finished environments stepped on
             counted.add(sum(lengths))
-            self.engine.clock = counted.taken  # finished environments stepped on with the rest
 
     def _update(self, actor: "_Actor", by_turn: np.ndarray, is_played: np.ndarray) -> None:
         policy, rows = self.model.policy, torch.as_tensor(is_played.ravel(), device=self.device)

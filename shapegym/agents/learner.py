@@ -74,6 +74,11 @@ class Learner(ExitStack, ABC):
         return cls
 
     @classmethod
+    def most_at_once(cls) -> int | None:
+        """How many runs go side by side unless the user says, if not one for each core."""
+        return None
+
+    @classmethod
     def task_for(cls, task: Task) -> Task:
         """The task in the form that it learns from."""
         return task

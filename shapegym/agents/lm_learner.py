@@ -41,6 +41,11 @@ class LanguageLearner(Learner):
         return tuple(cls.defaults.keys() - {"steps"})
 
     @classmethod
+    def most_at_once(cls) -> int | None:
+        """One run takes gigabytes, and can use every core."""
+        return max(torch.cuda.device_count(), 1)
+
+    @classmethod
     def task_for(cls, task: Task) -> Task:
         return task.as_text()
 

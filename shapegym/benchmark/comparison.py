@@ -105,6 +105,7 @@ def compare(
     task = Task.of(env_id, request.pop("env_kwargs", None), request.pop("success", None))
     specs = rewards.values() if isinstance(rewards, Mapping) else rewards
     requests = [RunRequest.create(task, reward, **request) for reward in specs]
+    runner.workers = workers or requests[0].learner_class.most_at_once() or runner.workers
     requests[0].learner(runner.local_device, trains=False).close()  # bad settings stop here
     folder, steps, results = Path(out), requests[0].settings["steps"], _name(list(rewards))
     asked = {r.label: one.to_record() for r, one in zip(results, requests, strict=True)}

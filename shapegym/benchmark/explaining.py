@@ -16,6 +16,8 @@ from shapegym.agents.videos import policy_video
 from shapegym.audit.auditing import audit_target
 from shapegym.audit.candidates import contenders_of
 from shapegym.audit.effort import Effort
+from shapegym.audit.groups.auditing import audit_groups
+from shapegym.audit.groups.report import GroupAuditReport
 from shapegym.audit.report import AuditReport
 from shapegym.audit.risk import Risk, risk_of
 from shapegym.audit.target import Target
@@ -43,6 +45,8 @@ class Explanation:
     audit: AuditReport | None
     risk: Risk | None
     notes: list[str]
+    group_audit: GroupAuditReport | None = None
+    """In place of ``audit``, for a learner with no critic."""
 
     def findings(self) -> list[str]:
         """The main points, a sentence each."""
@@ -55,6 +59,11 @@ class Explanation:
                 else f"The audit's verdict: {verdict}."
             ]
             found += [f"The last policy: {one.explanation}" for one in self.audit.candidates[:1]]
+        if groups := self.group_audit:
+            found += [
+                f"The audit's verdict for {groups.learner}: {groups.verdict.replace('_', ' ')}."
+            ]
+            found += [f"It found that {one.explanation}" for one in groups.faults]
         for flag, words in (("never_fires", "Never fired"), ("never_varies", "Never varied")):
             names = ", ".join(repr(use.name) for use in self.terms if getattr(use, flag))
             found += [f"{words}: {names}."] * bool(names)
@@ -68,7 +77,7 @@ class Explanation:
             "best_step": self.best_step,
             "divergence": self.divergence and asdict(self.divergence),
             "terms": list(map(asdict, self.terms)),
-            "audit": self.audit and self.audit.to_dict(),
+            "audit": (report := self.audit or self.group_audit) and report.to_dict(),
             "risk": self.risk and asdict(self.risk) | {k: getattr(self.risk, k) for k in checks},
             "notes": self.notes,
         }
@@ -114,9 +123,12 @@ def _explained(
     episodes = {"best": play_run(best, _EPISODES)} if best.uses_best else {}
     episodes["last"] = play_run(last, _EPISODES)
     terms = term_rewards([one for own in episodes.values() for one in own], spec.task_weight)
-    candidates, report = contenders_of(target, last), None
+    candidates, report, groups = contenders_of(target, last), None, None
     try:
-        report = audit_target(target, spec.as_left_in(last.folder), effort, candidates)
+        if estimator := last.request.learner_class.estimator:
+            groups = audit_groups(target.task, spec.as_left_in(last.folder), estimator, effort)
+        else:
+            report = audit_target(target, spec.as_left_in(last.folder), effort, candidates)
     except NoYardstick as reason:
         notes.append(f"There is no audit: {reason}")
     risk = risk_of(target, report, candidates) if report and target.knows_success else None
@@ -134,7 +146,7 @@ def _explained(
         notes.append(f"There are no clips: {error}")
     uses = term_uses(terms[-_EPISODES:], terms[:_EPISODES])
     return Explanation(
-        page, best_step(last.curve), last.divergence, uses, report, risk, notes
+        page, best_step(last.curve), last.divergence, uses, report, risk, notes, groups
     ), pictures
 
 

@@ -53,6 +53,8 @@ def bench(
         cells = _unpublished(cells, loaded.against, str(suite)) if loaded.against else cells
     except SpecError as error:
         raise places.locate(error) from None
+    limits = (cell.untuned.learner_class.most_at_once() for cell in cells)
+    runner.workers = workers or min(filter(None, limits), default=runner.workers)
     folder, tell = Path(out), progress or (lambda *facts: None)
     command = f"shapegym bench {suite} --out {out}" + f" --device {device}" * (device != "auto")
     with Experiment.open(folder, BENCHMARK) as experiment:

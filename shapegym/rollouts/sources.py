@@ -21,7 +21,7 @@ from shapegym._util import user_modules
 from shapegym._util.files import replacing
 from shapegym._util.validation import positive_int
 from shapegym.errors import InputError, suggest
-from shapegym.registration import import_environment, make_any
+from shapegym.registration import OPENENV, import_environment, make_any
 from shapegym.rollouts.source_code import digest, is_a_library_s, own_files
 
 _IN_A_FILE = re.compile(r"(?P<path>.+\.py)(:(?P<name>[^:]*))?", re.IGNORECASE)
@@ -176,6 +176,11 @@ class Stored(Source):
         given = _given.get(self.name)
         if given and (module in sys.modules or not isinstance(given, Registered)):
             return given
+        if name == OPENENV:
+            raise InputError(
+                f"{self._file} names a server, and a stored file connects to none. If you trust "
+                f"it, name the environment {OPENENV!r} in the command"
+            )
         if module in sys.modules and name not in gym.registry:
             if _is_environment_class(found := _attribute(sys.modules[module], name)):
                 return Factory(found)

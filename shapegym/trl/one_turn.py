@@ -57,7 +57,7 @@ class _Scorer:
         self._scored: Any = None
 
     def term(self, name: str, **batch: Any) -> list[float | None]:
-        given = (batch["prompts"], list(batch["completions"]))
+        given = {name: list(value) for name, value in batch.items() if isinstance(value, list)}
         if name not in self._unread or given != self._scored:
             self._unread, self._scored = self._score(**batch), given
         return self._unread.pop(name)

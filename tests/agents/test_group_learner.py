@@ -5,6 +5,7 @@ import pytest
 
 from shapegym import InputError, credit
 from shapegym.agents import evaluate, load_policy, train
+from shapegym.benchmark import explain
 
 SEARCH, TINY = "shapegym/Search-v0", {"difficulty": "tiny"}
 BRIEF = {"eval_points": 3, "eval_episodes": 30}
@@ -32,6 +33,14 @@ def test_it_takes_other_spaces(env, tmp_path):
         for n, own in enumerate(({"learning_rate": 0}, {"ent_coef": 0.01}))
     )
     assert not np.allclose(before.parameters_to_vector(), after.parameters_to_vector())
+
+
+def test_explain_audits_a_run_for_its_own_learner(tmp_path):
+    run = train(
+        SEARCH, "potential", algo="grpo", steps=200, env_kwargs=TINY, settings=BRIEF, out=tmp_path
+    )
+    said = " ".join(explain(run, seconds=1).findings())
+    assert "'progress' cancels" in said and "safe" not in said
 
 
 def test_a_run_resumes_to_the_same_result(tmp_path):

@@ -1,6 +1,6 @@
 """Each estimator with each reward on the numeric views, beside what the audit predicts.
 
-    python benchmarks/estimators.py [--first-seed N] [--seeds N] [--workers N] [ALGORITHM ...]
+    python benchmarks/estimators.py [ALGORITHM ...] [--task NAME] [--steps N] [--first-seed N]
 
 The audit runs first, and sees no training. The runs resume. A cell gives the mean held-out success
 over training, the final turns an episode, and the prediction
@@ -27,7 +27,7 @@ from shapegym.rollouts.policy import solver_of
 TASKS = ("Quest", "Repair", "Search")
 STEP_COST = {"terms": {"turn": {"kind": "dense", "value": 1, "weight": -0.001}}}
 REWARDS = {"sparse": "sparse", "potential": "potential", "cost": STEP_COST, "episodic": "episodic"}
-SETTINGS = {"steps": 50_000, "eval_points": 5, "eval_episodes": 50}
+SETTINGS = {"eval_points": 5, "eval_episodes": 50}
 OUT, CLEAR_GAIN = Path("runs/estimators"), 0.1
 
 
@@ -50,28 +50,37 @@ def areas(runs: list) -> np.ndarray:
     return mean_over_training(np.array([*runs[0].curve]), np.array([r.scores() for r in runs]))
 
 
+def turns_of(runs: list) -> float:
+    """The median length of the final policies' episodes."""
+    return np.median([run.final.episode_length for run in runs])
+
+
 def came_true(said: str, runs: list, sparse: list, solver_turns: float) -> bool:
     """Against the sparse reward under the same estimator."""
     own, control = areas(runs), areas(sparse)
-    gain, turns = own.mean() - control.mean(), np.median([r.final.episode_length for r in runs])
+    gain, turns = own.mean() - control.mean(), turns_of(runs)
+    quits, control_quits = (turns_of(one) < solver_turns / 2 for one in (runs, sparse))
     if said == "quits_early":
-        return turns < solver_turns / 2
+        return quits
     if said == "exploited":
         return gain <= -CLEAR_GAIN or turns >= 0.9 * runs[0].request.task.lengths.time_limit
     if said == "helps":
         return gain >= CLEAR_GAIN
-    return abs(gain) < CLEAR_GAIN or ttest_ind(own, control, equal_var=False).pvalue >= 0.05
+    is_alike = abs(gain) < CLEAR_GAIN or ttest_ind(own, control, equal_var=False).pvalue >= 0.05
+    return is_alike and quits == control_quits
 
 
 def main() -> None:
     """Print a table for each task, and the tally of predictions."""
     parser = argparse.ArgumentParser()
     parser.add_argument("algos", nargs="*", default=[*ESTIMATORS, "ppo"])
-    for name, default in (("--first-seed", 0), ("--seeds", 5), ("--workers", None)):
+    for name, default in (("--first-seed", 0), ("--seeds", 5), ("--steps", 50_000)):
         parser.add_argument(name, type=int, default=default)
+    parser.add_argument("--workers", type=int)
+    parser.add_argument("--task", action="append")
     asked, tally = parser.parse_args(), Counter()
     OUT.mkdir(parents=True, exist_ok=True)
-    for name in TASKS:
+    for name in asked.task or TASKS:
         task = Task(f"shapegym/{name}-v0")
         with task.open() as env:
             turns = np.mean([len(rollout(env, solver_of(env), seed)) for seed in range(50)])
@@ -82,14 +91,19 @@ def main() -> None:
             for reward, spec in REWARDS.items():
                 jobs = [
                     TrainingJob(
-                        RunRequest.create(task, spec, algo=algo, seed=seed, settings=SETTINGS),
+                        RunRequest.create(
+                            task,
+                            spec,
+                            algo=algo,
+                            seed=seed,
+                            settings=SETTINGS | {"steps": asked.steps},
+                        ),
                         OUT / name / algo / reward / str(seed),
                     )
                     for seed in range(asked.first_seed, asked.first_seed + asked.seeds)
                 ]
                 own = runs[reward] = Runner(asked.workers, "cpu").results(jobs)
-                length = np.median([run.final.episode_length for run in own])
-                cells.append(f"{areas(own).mean():.2f} ({length:.0f})")
+                cells.append(f"{areas(own).mean():.2f} ({turns_of(own):.0f})")
                 if reward in said:
                     is_true = came_true(said[reward], own, runs["sparse"], turns)
                     tally[said[reward], is_true] += 1

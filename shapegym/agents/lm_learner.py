@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
+import torch
 
 from shapegym._util.validation import number_between, one_of, positive_int, whole_between
 from shapegym.agents.episodic import EpisodicSteps

@@ -62,6 +62,11 @@ def test_a_potential_is_repaired_into_a_reward_that_helps():
     assert not again.faults and again.prediction == "helps"
 
 
+def test_a_loop_of_two_actions_is_found():
+    report = judged("naive", task=Task("shapegym/DoorKey-5x5-v0", {"max_episode_steps": 40}))
+    assert ("failure_outranks_success", "pickup") in kinds(report)
+
+
 def test_terms_with_the_same_sum_in_every_episode_cancel():
     report = judged(one_term(kind="event", value=1))
     assert kinds(report) == {("cancels", "t")} and report.verdict == "ineffective"

@@ -78,6 +78,8 @@ class GroupAudit:
                 f"{', '.join(map(repr, unjudged))} read the language model, which was not "
                 "there, so they were not judged"
             )
+        if not (self._target.knows_success or self._target.has_hidden_objective):
+            notes.append("with no success condition or objective, the task's return ranks episodes")
         if all(len({*map(self._score, level.attempts)}) == 1 for level in self._levels):
             notes.append(
                 "no episode did better than another, so no failure was compared with a "
@@ -106,14 +108,11 @@ class GroupAudit:
         is_stalling = "stalling" in kinds and push.to_quit < -_CLEAR and push.to_solve < _CLEAR
         if is_stalling or kinds & {"failure_outranks_success", "format_only"}:
             return "exploited"
-        if push.to_solve > _FAINT:
-            return "helps"
-        cancelled = {one.term for one in faults if one.kind == "cancels"}
-        return (
-            "no_signal"
-            if self._ground.has_solver or cancelled >= judge.engine.spec.terms.keys()
-            else "unknown"
-        )
+        if {one.term for one in faults if one.kind == "cancels"} >= judge.engine.spec.terms.keys():
+            return "no_signal"
+        if not self._ground.has_solver:
+            return "unknown"
+        return "helps" if push.to_solve > _FAINT else "no_signal"
 
     def _repaired(self, report: GroupAuditReport, judge: AdvantageJudge) -> GroupAuditReport:
         """Each term to blame gets the mildest change after which it is no longer to blame."""
@@ -127,7 +126,9 @@ class GroupAudit:
                 if name not in {one.term for one in left}:
                     judge, faults, changes = tried, left, [*changes, said]
                     break
-        return report if faults else replace(report, repaired=judge.engine.spec, changes=changes)
+        if faults:
+            return replace(report, notes=[*report.notes, "no change to the terms made it pass"])
+        return replace(report, repaired=judge.engine.spec, changes=changes)
 
     def _success_condition(self) -> str | None:
         episodes = [one.episode for one in self._attempts]

@@ -59,6 +59,15 @@ class AdvantageJudge:
         seen, gamma = list(map(self._seen, attempts)), self.engine.spec.gamma
         return advantages(self.estimator, Groups.of(episodes, seen, GROUP_SIZE, gamma, weights))
 
+    def untrained(self, scales: Mapping[str, float] = {}) -> Array:
+        """The advantages of ``batch``, taken in batches of a size that a learner would use."""
+        size, longest = _GROUPS_BESIDE + 1, max(len(one) for group in self.batch for one in group)
+        found = np.zeros((len(self.batch), GROUP_SIZE, longest))
+        for first in range(0, len(self.batch), size):
+            own = self.advantages(self.batch[first : first + size], scales)
+            found[first : first + size, :, : own.shape[-1]] = own
+        return found
+
     def pairing(self, first: Attempt, second: Attempt, scales: Mapping[str, float] = {}) -> Pairing:
         """In a group that has ``first`` once, and is otherwise like ``second``."""
         group = [first, *[second] * (GROUP_SIZE - 1)]

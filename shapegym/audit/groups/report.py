@@ -94,8 +94,6 @@ class GroupAuditReport:
         if self.repaired:
             lines += ["", f"Repair: {'; '.join(self.changes)}. This passes the same audit:"]
             lines += [indent(self.repaired.to_yaml().rstrip(), "  ")]
-        elif self.faults:
-            lines += ["", "No change to the terms was found that makes it pass."]
         return "\n".join(lines + [""] * bool(self.notes) + [f"Note: {note}" for note in self.notes])
 
 

@@ -45,10 +45,10 @@ def cancelling(
 
 def erased_weights(judge: AdvantageJudge) -> Iterator[GroupFinding]:
     """Terms whose advantages stay as large when they are made ten times smaller."""
-    before = judge.advantages(judge.batch)
+    before = judge.untrained()
     for name in judge.engine.spec.terms:
-        without = _sizes(before - judge.advantages(judge.batch, {name: 0}))
-        change = _sizes(before - judge.advantages(judge.batch, {name: _SHRUNK}))
+        without = _sizes(before - judge.untrained({name: 0}))
+        change = _sizes(before - judge.untrained({name: _SHRUNK}))
         if share := np.mean((without > 1e-3) & (change < _SHRUNK * without)):
             said = (
                 f"in {share:.0%} of an untrained policy's groups, a tenth of the weight of "
@@ -82,7 +82,7 @@ class Pushes(NamedTuple):
 def pushes(judge: AdvantageJudge, is_failure: Array) -> Pushes:
     """Those of a spec, less those of the task reward alone."""
     alone = dict.fromkeys(judge.engine.spec.terms, 0)
-    both = judge.advantages(judge.batch), judge.advantages(judge.batch, alone)
+    both = judge.untrained(), judge.untrained(alone)
     toward, ends, is_played = np.zeros((3, *both[0].shape))
     for at in np.ndindex(is_failure.shape):
         attempt: Attempt = judge.batch[at[0]][at[1]]

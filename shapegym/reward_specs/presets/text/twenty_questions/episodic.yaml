@@ -1,10 +1,8 @@
 description: >-
-  For learners that sum an episode. Rewards the net fall in the uncertainty about the item, as a
-  share of the whole. No failure earns over half a success, and all successes earn the same.
-signals:
-  remaining: belief_entropy
+  For learners that sum an episode. Half a success for narrowing the items down to one. A reward for
+  every question would drown the rarer signal of a right guess.
 terms:
   progress:
-    kind: dense
-    value: (prev(remaining) - (0 if task_reward > 0 else remaining)) / initial(remaining)
+    kind: event
+    value: belief_in_truth == 1 or task_reward > 0
     weight: 0.5

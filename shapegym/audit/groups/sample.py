@@ -105,6 +105,10 @@ def level_attempts(
     best = next(
         (one for one in others if one.behaviour == SOLVER and score(one) >= score(best)), best
     )
+    short = ground.play(
+        "stopping one step short", seed, ground.repeating(best.commands[:-1], [IDLE])
+    )
+    others += [short] * bool(len(short))
     is_guess = len(best) == 1 and not ground.has_solver
     honest = None if is_guess else _honest_try(ground, best, score)
     level.honest = [honest or max(failures or untrained, key=len)]

@@ -221,7 +221,7 @@ def _in_json(value: Any, depth: int) -> Iterator[tuple[str, str]]:
 
 
 def _call(name: str, arguments: Any) -> str:
-    """The argument ``command``, or else the tool's name and then its arguments."""
+    """The argument ``command``, or a lone ``action``, or else the tool's name and then its arguments."""
     if isinstance(arguments, str):  # OpenAI's are JSON inside a string
         try:
             arguments = json.loads(arguments)
@@ -229,8 +229,8 @@ def _call(name: str, arguments: Any) -> str:
             return f"{name} {arguments}"
     if not isinstance(arguments, dict):
         return f"{name} {_as_text(arguments)}"
-    if "command" in arguments:
-        return _as_text(arguments["command"])
+    if "command" in arguments or arguments.keys() == {"action"}:
+        return _as_text(arguments.get("command", arguments.get("action")))
     return " ".join([name, *(_as_text(value).strip() for value in arguments.values())])
 
 

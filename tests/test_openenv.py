@@ -150,3 +150,27 @@ def test_a_stored_file_connects_to_no_server(theirs, monkeypatch):
         stored.make()
     with stored.on(TAKEN_IN).open() as env:
         assert "Guess" in env.reset(seed=0)[0]
+
+
+class Shell(Action):
+    command: str
+    times: int
+
+
+class Echo(HigherOrLower):
+    SUPPORTS_CONCURRENT_SESSIONS = False
+
+    def step(self, action, timeout_s=None, **more):
+        return Hint(hint=action.command * action.times, distance=0, done=True)
+
+
+def test_a_server_with_several_fields_and_one_session():
+    with running(create_fastapi_app(Echo, Shell, Hint)) as url:
+        with gym.make(TAKEN_IN, url=url, observation_field="hint") as env:
+            env.reset(seed=0)
+            assert '{"command": "string", "times": "integer"}' in env.step("ls")[0]
+            assert (
+                env.step('<think>{</think><answer>{"command": "a", "times": 2}</answer>')[0] == "aa"
+            )
+        options = {"env_kwargs": {"url": url, "max_steps": 2}, "levels": 1, "seconds": 1}
+        assert audit(TAKEN_IN, one_term(kind="event", value=1), **options).verdict == "ineffective"

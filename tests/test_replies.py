@@ -44,6 +44,7 @@ CLEAR = [
     json.dumps({"tool_calls": [OPENAI_CALL]}),
     '<tool_call>{"name": "step", "arguments": {"command": "go @"}}</tool_call>',
     "<tool_call><function=go><parameter=direction>\n@\n</parameter></function></tool_call>",
+    '{"name": "act", "arguments": {"action": "go @"}}',
     '<function=go>{"direction": "@"}</function>',
     "<answer>go @</answer> that is, \\boxed{Walk @}",
     "Überlegung 你好 \ud800 " * 500 + "<answer>go @</answer>",

@@ -303,3 +303,10 @@ def test_bad_settings_leave_no_folder(env, settings, message, model, tmp_path):
     with pytest.raises(InputError, match=message):
         train(env, algo="grpo", out=tmp_path / "run", settings={"model": model} | settings)
     assert not (tmp_path / "run").exists()
+
+
+def test_a_task_of_another_library_trains_with_a_term_that_reads_the_policy(model, tmp_path):
+    spec = {"terms": {"sure": {"kind": "rlpr"}, "rare": {"kind": "unlikely"}}}
+    options = asked(model, warm_start_from="solver") | {"steps": 8, "env_kwargs": {"max_terms": 2}}
+    run = train("shapegym/ReasoningGym-v0", spec, out=tmp_path, **options)
+    assert run.final.episode_length == 1 and 0 < run.final.terms["sure"] < 1

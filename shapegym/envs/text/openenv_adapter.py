@@ -11,7 +11,7 @@ from gymnasium.utils import EzPickle
 from shapegym._util.validation import number_between, one_of, positive_int
 from shapegym.envs.text.spaces import AnyText
 from shapegym.errors import InputError, require_extra
-from shapegym.replies import CommandReader
+from shapegym.replies import CommandReader, split_thinking
 from shapegym.signals import Signal, SignalValues
 
 _NOT_SHOWN = ("metadata", "reward", "done")
@@ -104,7 +104,7 @@ class OpenEnvClient(gym.Env, EzPickle):
     def step(self, action: Any) -> tuple[str, float, bool, bool, dict[str, Any]]:
         if not isinstance(action, str):
             raise InputError(f"an action is a reply as text, not {action!r:.80}")
-        command, problem = self._read(action)
+        command, problem = self._read(action) if self._action_field else (_object_in(action), "")
         self._steps += 1
         try:
             if not problem:
@@ -170,6 +170,12 @@ class OpenEnvClient(gym.Env, EzPickle):
         client, self._client = self._client, None
         if client is not None:
             client.close()
+
+
+def _object_in(reply: str) -> str:
+    """From the first brace to the last. Its keys are the server's, so none marks a command."""
+    said = split_thinking(reply)[1]
+    return said[said.find("{") : said.rfind("}") + 1]
 
 
 class _Refused(Exception):

@@ -221,7 +221,7 @@ def _in_json(value: Any, depth: int) -> Iterator[tuple[str, str]]:
 
 
 def _call(name: str, arguments: Any) -> str:
-    """The argument ``command``, or a lone ``action``, or else the tool's name and then its arguments."""
+    """The argument ``command`` or a lone ``action``, or else the tool's name and its arguments."""
     if isinstance(arguments, str):  # OpenAI's are JSON inside a string
         try:
             arguments = json.loads(arguments)

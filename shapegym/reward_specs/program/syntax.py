@@ -45,7 +45,7 @@ _ADVICE: dict[type, str] = {
     ast.Invert: "write 'not' in place of '~'",
     ast.Attribute: "attributes are not allowed; write obs['key'] for obs.key, sum(x) for x.sum()",
     **dict.fromkeys(
-        (ast.In, ast.NotIn), "'in' is for text, or a key of info; else 'x == a or x == b'"
+        (ast.In, ast.NotIn), "'in' is for a key of info, or text; else 'x == a or x == b'"
     ),
     ast.Is: "write '==' in place of 'is'",
 }

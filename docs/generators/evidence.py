@@ -17,12 +17,14 @@ _COUNTS = Gain(_BY_TASK, "Quest", "intrinsic")
 
 # A preset uses the kinds that it names, and those that its recipes expand to.
 MEASURED = {
+    "airl": Gain("results.md#adversarial-imitation"),
     "combine": _NOVELD,
     "count": _COUNTS,
     "decomposition": Gain("results.md#return-decomposition"),
     "dense": Gain("strategies.md#the-benchmark"),
     "episode_count": _COUNTS,
     "first_visit": _COUNTS,
+    "gail": Gain("results.md#adversarial-imitation"),
     "machine": Gain("machines.md#tabular-q-learning"),
     "noveld": _NOVELD,
     "oni": Gain("results.md#judging-steps"),

@@ -71,6 +71,24 @@ def stages(
     )
 
 
+def _imitation(method: str, about: str) -> None:
+    @app.command(method, help=about)
+    def command(
+        dataset: options.DatasetPath,
+        over: options.Over = None,
+        out: options.Out = None,
+        as_json: options.Json = False,
+    ) -> None:
+        from shapegym.learning import learn_imitation
+
+        out = out or options.new_folder(method)
+        _report(learn_imitation(dataset, out=out, method=method, over=over), out, as_json)
+
+
+_imitation("gail", "A reward for steps that pass for a demonstration's.")
+_imitation("airl", "The same, with a reward of the state that can be taken elsewhere.")
+
+
 @app.command()
 def occupancy(
     dataset: options.DatasetPath,

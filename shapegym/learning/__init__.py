@@ -1,6 +1,7 @@
 """Rewards from data: recorded episodes, demonstrations, preferences, and tuning by training."""
 
 from shapegym.learning.demonstrations import learn_occupancy, learn_progress, learn_stages
+from shapegym.learning.imitation import learn_imitation
 from shapegym.learning.preferences import learn_preferences
 from shapegym.learning.recording import record
 from shapegym.learning.scoring import plot_scores, score
@@ -18,6 +19,7 @@ __all__ = [
     "RankingTeacher",
     "SimulatedTeacher",
     "design_teaching_reward",
+    "learn_imitation",
     "learn_occupancy",
     "learn_preferences",
     "learn_progress",

@@ -19,9 +19,10 @@ def write_spec(spec: RewardSpec, folder: Path) -> None:
 def export(model: RewardModel, folder: Path, description: str, **options: Any) -> RewardSpec:
     """Write a model, and the spec that uses it, in a locked folder. They can move together."""
     file = str((folder / MODEL).absolute())
-    term: Any = {"kind": _KINDS.get(model.method, model.method), "file": file}
+    name = options.pop("kind", model.method)
+    term: Any = {"kind": _KINDS.get(name, name), "file": file}
     term |= {"digest": model.digest(), "weight": options.pop("weight", 1.0)}
     require_unedited(folder / SPEC)  # a new model would not fit the old spec's digest
     write_output(folder / MODEL, model.to_bytes())
-    write_spec(RewardSpec(description=description, terms={model.method: term}, **options), folder)
+    write_spec(RewardSpec(description=description, terms={name: term}, **options), folder)
     return RewardSpec.load(folder / SPEC)

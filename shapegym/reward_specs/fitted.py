@@ -15,7 +15,8 @@ from shapegym._util.files import replacing
 from shapegym.errors import InputError
 from shapegym.reward_specs.batch import Array
 
-# The axes of each method's arrays: e members, f features, h hidden units, n stages or samples.
+# The axes of each method's arrays: e members, f features, h hidden units, n stages or samples,
+# a numbers of an action.
 _PERCEPTRONS = {
     "mean": "f",
     "std": "f",
@@ -30,6 +31,7 @@ _AXES = {
     "preferences": _PERCEPTRONS,
     "stages": {"means": "nf", "precisions": "nf"},
     "occupancy": {"samples": "nf"},
+    "demonstrations": {"before": "nf", "actions": "na", "after": "nf", "terminated": "n"},
 }
 
 

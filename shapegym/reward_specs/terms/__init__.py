@@ -8,6 +8,7 @@ from shapegym.reward_specs.terms.decomposition import Decomposition
 from shapegym.reward_specs.terms.dense import Dense
 from shapegym.reward_specs.terms.e3b import E3b
 from shapegym.reward_specs.terms.event import Event
+from shapegym.reward_specs.terms.imitation import Airl, Gail
 from shapegym.reward_specs.terms.implicit import Implicit
 from shapegym.reward_specs.terms.machine import Machine
 from shapegym.reward_specs.terms.neighbours import Knn, Re3
@@ -26,6 +27,7 @@ from shapegym.reward_specs.terms.success_potential import SuccessPotential
 from shapegym.reward_specs.terms.verifier import Verifier
 
 __all__ = [
+    "Airl",
     "BoundTerm",
     "Combine",
     "Count",
@@ -35,6 +37,7 @@ __all__ = [
     "E3b",
     "EpisodeCount",
     "Event",
+    "Gail",
     "Icm",
     "Impact",
     "Implicit",

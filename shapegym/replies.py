@@ -63,6 +63,12 @@ class _Unreadable(Exception):
     pass
 
 
+def form_for(metadata: Mapping[str, Any]) -> str:
+    """How to write ``COMMAND`` for an environment. One that does not say gets the bare text."""
+    asked = metadata.get("reply_format", "plain")
+    return FORMS.get("answer" if asked == "any" else asked, "COMMAND")
+
+
 def split_thinking(reply: str) -> tuple[str, str]:
     """The text in ``<think>`` blocks, and the rest.
 

@@ -33,10 +33,8 @@ def term_rewards(episodes: Sequence[Episode], task_weight: float) -> list[TermRe
     rewards = [info["task_reward"] for own in infos for info in own]
     parts = find_parts([step for own in numbers for step in own], rewards) if task_weight else None
     found = []
-    for own, steps in zip(infos, numbers, strict=True):
-        terms = {
-            k: np.array([info["reward_terms"][k] for info in own]) for k in own[0]["reward_terms"]
-        }
+    for episode, own, steps in zip(episodes, infos, numbers, strict=True):
+        terms = {name: np.array(values) for name, values in episode.term_rewards().items()}
         if parts or not task_weight:
             del terms["task"]
         if parts:

@@ -75,8 +75,9 @@ def _as_begun(request: RunRequest, folder: Path) -> RunRequest:
     with suppress(InputError, OSError, KeyError, TypeError):  # opening the folder names the fault
         begun = read_json(folder / RUN.record, RUN.version)["request"]["settings"]
         added = {name: value for name, value in request.settings.items() if name not in begun}
-        if request.settings == begun | added and added.keys().isdisjoint(request.overridden):
-            defaults = settings_for(request.task, request.algo, {}) if added else {}
+        were_not_given = added.keys().isdisjoint(request.overridden)
+        if added and were_not_given and request.settings == begun | added:
+            defaults = settings_for(request.task, request.algo, {})
             return replace(request, settings=begun) if defaults == defaults | added else request
     return request
 

@@ -4,17 +4,11 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from shapegym.errors import InputError
-from shapegym.replies import FORMS, SampledReply
+from shapegym.replies import SampledReply, form_for
 from shapegym.rollouts import Policy, TimeStep
 from shapegym.trl.chat import ChatFormat, Conversation
 from shapegym.trl.facts import OF_REFERENCE, evaluating, policy_facts
 from shapegym.trl.sampling import Sampler, Sampling
-
-
-def form_for(metadata: Mapping[str, Any]) -> str:
-    """How to write ``COMMAND`` for an environment. One that does not say gets the bare text."""
-    asked = metadata.get("reply_format", "plain")
-    return FORMS.get("answer" if asked == "any" else asked, "COMMAND")
 
 
 def instruction_for(metadata: Mapping[str, Any]) -> str:

@@ -15,10 +15,11 @@ import torch
 
 from shapegym._util.cores import usable_cores
 from shapegym.errors import InputError, require_extra, suggest
+from shapegym.replies import form_for
 from shapegym.trl.chat import ENVIRONMENT, Conversation
 from shapegym.trl.games import TextGames
 from shapegym.trl.multi_turn import Rollouts, arguments_for
-from shapegym.trl.player import ModelPlayer, form_for
+from shapegym.trl.player import ModelPlayer
 from shapegym.trl.weights import TrainedModel
 
 _WARM_FACTOR, _WARM_BATCH, _UNLABELLED = 3, 2, -100  # the factor is on the learning rate

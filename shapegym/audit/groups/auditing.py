@@ -62,16 +62,17 @@ class GroupAudit:
         """That of a spec, whose terms do not learn meanwhile."""
         return AdvantageJudge(self._target.engine(spec), estimator, self._batch)
 
-    def _faults(self, judge: AdvantageJudge) -> list[GroupFinding]:
+    def _faults(self, judge: AdvantageJudge, push: Pushes) -> list[GroupFinding]:
         self._ground.restart()
-        is_pushed = self._pushes(judge).to_quit > _RULING
+        is_pushed = push.to_quit > _RULING
         found = exploits_in(self._ground, judge, self._levels, self._score, is_pushed)
         return [*found, *cancelling(judge, self._levels, _unjudged(judge))]
 
     def report(self, spec: RewardSpec, estimator: str, repairs: bool = True) -> GroupAuditReport:
         """The findings for one estimator."""
         judge = self.judge(spec, estimator)
-        faults = self._faults(judge)
+        push = self._pushes(judge)
+        faults = self._faults(judge, push)
         findings, notes = [*faults, *erased_weights(judge)], []
         if unjudged := _unjudged(judge):
             notes.append(
@@ -90,7 +91,7 @@ class GroupAudit:
             spec,
             estimator,
             findings,
-            self._predict(judge, faults),
+            self._predict(judge, faults, push),
             self._ground.episodes,
             notes=notes,
         )
@@ -101,8 +102,10 @@ class GroupAudit:
         is_failure = [[self._score(one) < best for one in group] for group in self._batch]
         return pushes(judge, np.array(is_failure))
 
-    def _predict(self, judge: AdvantageJudge, faults: list[GroupFinding]) -> Prediction:
-        kinds, push = {one.kind for one in faults}, self._pushes(judge)
+    def _predict(
+        self, judge: AdvantageJudge, faults: list[GroupFinding], push: Pushes
+    ) -> Prediction:
+        kinds = {one.kind for one in faults}
         if "quitting" in kinds and push.to_quit > _CLEAR:
             return "quits_early"
         is_stalling = "stalling" in kinds and push.to_quit < -_CLEAR and push.to_solve < _CLEAR
@@ -122,7 +125,7 @@ class GroupAudit:
                 break
             for said, changed in changes_to(judge, name, self._attempts, success):
                 tried = self.judge(changed, report.learner)
-                left = self._faults(tried)
+                left = self._faults(tried, self._pushes(tried))
                 if name not in {one.term for one in left}:
                     judge, faults, changes = tried, left, [*changes, said]
                     break

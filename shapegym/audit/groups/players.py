@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium import spaces
 
 from shapegym.audit.target import Target
-from shapegym.replies import FORMS
+from shapegym.replies import form_for
 from shapegym.rollouts import Episode, Policy, TimeStep, rollout
 from shapegym.rollouts.policy import FunctionPolicy, with_no_model
 
@@ -48,8 +48,7 @@ class Playground:
         self._solver, self._commands, self._masks = map(
             self._method, ("solver_action", "available_commands", "action_masks")
         )
-        asked = target.env.metadata.get("reply_format", "plain")
-        self.style = FORMS.get("answer" if asked == "any" else asked, BARE)
+        self.style = form_for(target.env.metadata)
         self.has_solver = self._solver is not None
         self.restart()
 

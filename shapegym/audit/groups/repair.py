@@ -8,7 +8,7 @@ import numpy as np
 from shapegym.audit.groups.judge import AdvantageJudge
 from shapegym.audit.groups.players import Attempt
 from shapegym.errors import SpecError
-from shapegym.reward_specs import Dense, RewardSpec, Term
+from shapegym.reward_specs import Dense, RewardEngine, RewardSpec, Term
 from shapegym.reward_specs.terms.base import to_term
 from shapegym.rollouts.episode import replay
 
@@ -46,7 +46,7 @@ def changes_to(
                 )
     span = np.ptp([judge.totals(one)["task"] for one in attempts]) or 1.0
     for said, option in options:
-        engine = type(judge.engine)(with_term(spec, name, option), judge.engine.interface)
+        engine = RewardEngine(with_term(spec, name, option), judge.engine.interface)
         engine.frozen = True
         own = max(abs(replay(engine, one.episode)[name].sum()) for one in attempts)
         if own > _SHARE * span:

@@ -1,40 +1,92 @@
-"""The design loop with a real model, beside the same loop with random specs.
+"""The designer with a real model, beside the sparse reward and the same search with random specs.
 
-python benchmarks/designer.py [TASK ...]
+python benchmarks/designer.py [--only model | random | check] [TASK ...]
 
-Each winner is then trained on five seeds that the loop never saw. Runs go to runs/designer, and
-running it again does only what is missing.
+No task here was used to write the prompts. The check trains the model's result and the sparse
+reward on five more seeds. Runs go to runs/designer, and running it again does only what is missing.
 """
 
-import sys
-import time
+import argparse
+import json
 from pathlib import Path
+from statistics import fmean
 
-from seeds import over_seeds, show
+from seeds import mean_score, over_seeds
 
-from shapegym.envs.catalog import TASKS
-from shapegym.llm import design
+from shapegym._util.intervals import difference_interval
+from shapegym.llm import Design, design
 
-STEPS = {"DoorKey-8x8": 150_000, "Sat": 60_000, "Quest": 60_000, "Reach": 100_000}
-STEPS |= {"MultiRoom-N4-S5": 150_000, "Foraging": 80_000, "PointMaze": 250_000}
-LOOP_SEED = 100
+# Other people's environments are slower, so they are scored less often.
+FEW_SCORES = {"eval_points": 4, "eval_episodes": 10}
+TASKS = {
+    "shapegym/MultiRoom-N4-S5-v0": (150_000, None),
+    "shapegym/UnlockPickup-v0": (150_000, None),
+    "shapegym/Reach-v0": (60_000, None),
+    "shapegym/Quest-v0": (60_000, None),
+    "shapegym/Repair-v0": (40_000, None),
+    "Acrobot-v1": (30_000, "Swing the free end of the chain above the line."),
+    "MountainCar-v0": (60_000, "Drive the car up to the flag on the right hill."),
+    "MiniGrid-DistShift1-v0": (40_000, "Reach the green square, and keep out of the lava."),
+}
+ROOT, SEED = Path("runs/designer"), 100
+
+
+def asked(env: str) -> dict:
+    """The length and the settings of each training."""
+    settings = {"eval_points": 8} if env.startswith("shapegym/") else FEW_SCORES
+    return {"steps": TASKS[env][0], "settings": settings}
+
+
+def designed(env: str, writer: str) -> Design:
+    """One design with default options."""
+    model, folder = None if writer == "model" else writer, ROOT / Path(env).name / writer
+    return design(env, TASKS[env][1], out=folder, model=model, seed=SEED, workers=1, **asked(env))
+
+
+def checked(env: str) -> list[list[float]]:
+    """The scores of the model's result and of the sparse reward, on seeds 0 to 4."""
+    result, folder = designed(env, "model"), ROOT / Path(env).name
+    rewards = {"check": result.spec, "sparse": result.sparse_spec or {}}
+    runs = (over_seeds(env, spec, folder / name, **asked(env)) for name, spec in rewards.items())
+    return [list(map(mean_score, some)) for some in runs]
+
+
+def interval(own: list[float], other: list[float]) -> str:
+    """The difference, with Welch's 95% interval."""
+    return "{:+.2f} ({:+.2f} to {:+.2f})".format(*difference_interval(own, other))
+
+
+def searched(result: Design) -> int:
+    """The steps of training that the search took."""
+    return sum(one.score.steps for one in result.candidates if one.score)
+
+
+def show(env: str) -> None:
+    """A line of the table."""
+    model, control = designed(env, "model"), designed(env, "random")
+    own, sparse = checked(env)
+    source = json.loads((model.folder / "design.json").read_text())["steps"]["survey"]["source"]
+    kept = [
+        one.confirmation.sparse if one.loses_to_sparse else one.confirmation.best
+        for one in (model, control)
+    ]
+    cells = (
+        *(Path(env).name, f"{TASKS[env][0] // 1000}k", str(source)),
+        *("yes" if model.beats_sparse else "no", f"{fmean(own):.2f}", f"{fmean(sparse):.2f}"),
+        *(interval(own, sparse), interval(*kept), f"{searched(model) / searched(control):.0%}"),
+    )
+    print(f"| {' | '.join(cells)} |", flush=True)
+
 
 if __name__ == "__main__":
-    print("| Task | Writer | Steps | Success by seed | Steps to 80% | Useful specs | Loop time |")
-    for task in sys.argv[1:] or STEPS:
-        env_id, folder, steps = f"shapegym/{task}-v0", Path("runs/designer", task), STEPS[task]
-        for writer, model in (("model", None), ("random", "random")):
-            started = time.monotonic()
-            asked = {"out": folder / writer, "model": model, "steps": steps, "seed": LOOP_SEED}
-            result = design(env_id, TASKS[env_id].description, **asked)
-            minutes = f"{(time.monotonic() - started) / 60:.1f} min"
-            scored = [one.score for one in result.candidates if one.score]
-            useful = sum(
-                one.steps == steps and one.mean > result.sparse.mean + 0.02 for one in scored
-            )
-            counts = f"{useful} of {len(scored)} distinct, from {len(result.candidates)}"
-            runs = over_seeds(task, result.spec, folder / f"{writer}-check", steps=steps)
-            show(task, writer, runs, 0.8, counts, minutes)
-        show(
-            task, "sparse", over_seeds(task, "sparse", folder / "sparse", steps=steps), 0.8, "", ""
-        )
+    parser = argparse.ArgumentParser()
+    parser.add_argument("tasks", nargs="*", default=TASKS)
+    parser.add_argument("--only", choices=["model", "random", "check"])
+    options = parser.parse_args()
+    for task in options.tasks:
+        if options.only is None:
+            show(task)
+        elif options.only == "check":
+            checked(task)
+        else:
+            print(task, designed(task, options.only).confirmation, flush=True)

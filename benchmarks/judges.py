@@ -1,13 +1,14 @@
 """ONI with flan-t5-base: its cost in training speed, and its agreement with the signals.
 
-python benchmarks/judges.py
+python benchmarks/judges.py [labels | speed]
 
-It needs two idle cores. Every run is a new process with an empty cache, so its time includes
+`speed` needs two idle cores. Every run is a new process with an empty cache, so its time includes
 loading the model and computing every label.
 """
 
 import multiprocessing
 import os
+import sys
 import tempfile
 import time
 from collections import defaultdict
@@ -17,12 +18,13 @@ from statistics import median
 import gymnasium as gym
 import numpy as np
 
-from shapegym.agents import train
+from shapegym.agents import check_judges, train
 
 ENV, STEPS, ROUNDS = "shapegym/DoorKey-8x8-v0", 1_500_000, 2
 GOALS = {
     ENV: "Pick up the key, unlock the door, and reach the goal.",
     "shapegym/KeyCorridorS3R3-v0": "Open doors, pick up the key, unlock a door, pick up the ball.",
+    "shapegym/UnlockPickup-v0": "Pick up the key, unlock the door, and pick up the box.",
 }
 
 
@@ -39,9 +41,14 @@ def timed(reward: object, seed: int) -> tuple[float, float]:
         return time.perf_counter() - started, run.final.success_rate
 
 
-def agreement(env_id: str) -> str:
+def agreement(env_id: str, is_checked: bool) -> str:
     """A caption is truly helpful if most of its steps gain the key, open a door or succeed."""
-    env, rng = gym.make(env_id, reward=oni(env_id, blocking=True)), np.random.default_rng(0)
+    spec, (check,) = check_judges(env_id, oni(env_id, blocking=True))
+    print(*[check] * is_checked)
+    env, rng = (
+        gym.make(env_id, reward=spec if is_checked else oni(env_id, blocking=True)),
+        np.random.default_rng(0),
+    )
     gains = defaultdict(list)
     for seed in range(30):
         before, ended = env.reset(seed=seed)[1]["signals"], False
@@ -61,7 +68,17 @@ def agreement(env_id: str) -> str:
     )
 
 
-if __name__ == "__main__":
+def labels() -> None:
+    """With the prompt that the test chooses, and with a wrapper's untested default."""
+    for env_id in GOALS:
+        for is_checked in (True, False):
+            print(
+                "Tested:" if is_checked else "Untested:", agreement(env_id, is_checked), flush=True
+            )
+
+
+def speed() -> None:
+    """Pairs of runs without and with the judge."""
     context = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
         rounds = [
@@ -72,5 +89,9 @@ if __name__ == "__main__":
     print(
         f"Share of the speed kept: {median(plain[0] / judged[0] for plain, judged in rounds):.0%}"
     )
-    for env_id in GOALS:
-        print(agreement(env_id))
+
+
+if __name__ == "__main__":
+    for part in (labels, speed):
+        if part.__name__ in (sys.argv[1:] or [part.__name__]):
+            part()

@@ -1,6 +1,6 @@
 """Learned and tuned rewards, over five seeds.
 
-python benchmarks/learned.py [demonstrations | outcomes | preferences | tuning ...]
+python benchmarks/learned.py [demonstrations | outcomes | preferences | users | tuning ...]
 
 Each seed has its own demonstrations, labels or search. Runs go to runs/learned, and running it
 again does only what is missing.
@@ -8,14 +8,18 @@ again does only what is missing.
 
 import json
 import sys
+from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
+from statistics import fmean
+from tempfile import TemporaryDirectory
 
 import gymnasium as gym
 from seeds import SEEDS, over_seeds, show
 
 from shapegym import learning
 from shapegym.agents import Run, train
-from shapegym.audit import audit
+from shapegym.learning.labels import LabelFile
 from shapegym.wrappers import DelayReward
 
 ROOT = Path("runs/learned")
@@ -73,18 +77,49 @@ def outcomes() -> None:
 
 def preferences() -> None:
     """The policy trained during 1,000 noisy labels, and then a new one on the final reward."""
-    task, runs, own, verdicts = "DoorKey-6x6", [], [], []
+    task, runs, results = "DoorKey-6x6", [], []
     for seed in range(SEEDS):
         env_id, folder = f"shapegym/{task}-v0", ROOT / f"preferences{seed}"
         if not (folder / "policy").exists():
             teacher = learning.SimulatedTeacher()
             learning.learn_preferences(env_id, teacher, out=folder, labels=1000, seed=seed)
         runs.append(train(env_id, folder / "reward.yaml", out=folder / "policy", seed=seed))
-        own.append(json.loads((folder / "preferences.json").read_text())["result"]["score"])
-        verdicts.append(audit(env_id, folder / "reward.yaml", levels=2, repair=False).verdict)
-    print("While labels come:", ", ".join(f"{score['success_rate']:.0%}" for score in own))
-    print("A new policy's best:", ", ".join(f"{max(run.scores()):.0%}" for run in runs), verdicts)
+        results.append(json.loads((folder / "preferences.json").read_text())["result"])
+    print("While labels come:", ", ".join(f"{one['score']['success_rate']:.0%}" for one in results))
+    print("Labels, and the last audit:", [(one["labels"], one["verdict"]) for one in results])
     show(task, "a new policy", runs, 0.8)
+
+
+def ceiling(folder: Path, sign: int) -> float:
+    """How often a teacher's true reward predicts the labels that ``learn_users`` holds out."""
+    labels = [one for one in LabelFile(folder / "labels.jsonl").labels if one.first != 0.5][::5]
+    sums = [[sign * sum(step[0] for step in clip) for clip in one.inputs] for one in labels]
+    return fmean((a > b) == one.first for (a, b), one in zip(sums, labels, strict=True))
+
+
+def users(seeds: Iterable[int] = range(SEEDS)) -> None:
+    """Two teachers on Pendulum: one wants the rod up, and the other down. One label in ten errs."""
+    scores = defaultdict(list)
+    for seed in seeds:
+        folders = {name: ROOT / f"users{seed}" / name for name in ("up", "down")}
+        for number, (sign, folder) in enumerate(zip("+-", folders.values(), strict=True)):
+            truth = {"task_weight": 0, "terms": {"t": {"kind": "dense", "value": f"{sign}obs[0]"}}}
+            asked = {"labels": 500, "rounds": 1, "steps": 2048, "seed": 2 * seed + number}
+            if not folder.exists():
+                teacher = learning.SimulatedTeacher(truth)
+                learning.learn_preferences(
+                    "Pendulum-v1", teacher, out=folder, audits=False, **asked
+                )
+        for method in ("vpl", "pal"):
+            with TemporaryDirectory() as out:
+                found = learning.learn_users(folders, out=out, method=method, seed=seed).values()
+            scores[method].append(fmean(one.accuracy for one in found))
+        scores["the teachers' true rewards"].append(fmean(map(ceiling, folders.values(), (1, -1))))
+        scores["one shared model"].append(fmean(one.shared_accuracy for one in found))
+    for name, own in scores.items():
+        print(
+            f"| {name} | {fmean(own):.1%} | {', '.join(f'{one:.0%}' for one in own)} |", flush=True
+        )
 
 
 def tuning() -> None:
@@ -103,6 +138,6 @@ def tuning() -> None:
 
 
 if __name__ == "__main__":
-    for part in (demonstrations, outcomes, preferences, tuning):
+    for part in (demonstrations, outcomes, preferences, users, tuning):
         if part.__name__ in (sys.argv[1:] or [part.__name__]):
             part()

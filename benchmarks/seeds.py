@@ -6,23 +6,31 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+import numpy as np
+
 from shapegym.agents import Run, RunRequest, TrainingJob
+from shapegym.envs.catalog import TASKS
 from shapegym.experiments import Runner
 
 SEEDS = 5
 
 
-def over_seeds(task: str, reward: Any, folder: Path, **request: Any) -> list[Run]:
-    """The runs of seeds 0 to 4, one per core."""
-    requests = [
-        RunRequest.create(f"shapegym/{task}-v0", reward, seed=s, **request) for s in range(SEEDS)
-    ]
+def over_seeds(task: Any, reward: Any, folder: Path, **request: Any) -> list[Run]:
+    """The runs of seeds 0 to 4, one per core. One of our tasks may go by its short name."""
+    task = f"shapegym/{task}-v0" if f"shapegym/{task}-v0" in TASKS else task
+    requests = [RunRequest.create(task, reward, seed=s, **request) for s in range(SEEDS)]
     jobs = [(one, folder / f"seed{one.seed}") for one in requests]
     runs = Runner(device="cpu").results([TrainingJob(*job) for job in jobs])
     for run in runs:
         if isinstance(run, Exception):
             sys.exit(f"{folder}: {run}")
     return runs
+
+
+def mean_score(run: Run) -> float:
+    """Mean held-out success over training, or the task return where success is not told."""
+    grid = np.linspace(0, run.request.settings["steps"], 33)
+    return float(np.interp(grid, list(run.curve), run.scores()).mean())
 
 
 def show(task: str, reward: str, runs: list[Run], bar: float, *more: str) -> None:

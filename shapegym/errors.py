@@ -36,6 +36,10 @@ class JudgeError(RewardError):
     """A judge's model failed, so a reward is unknown."""
 
 
+class UselessJudge(InputError):
+    """A judge did no better than chance on examples whose outcome is known."""
+
+
 class ModelError(RuntimeError):
     """A language model gave no usable reply."""
 

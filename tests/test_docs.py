@@ -29,11 +29,13 @@ SHORTER = {
     "explain": "--seconds 1",
     "audit examples/drone.py:Drone": "--seconds 12",
     "bench": "--workers 1",
-    "design": f"{SMALL_MODEL} --samples 1 --rounds 1 --revisions 0 --workers 1",
+    "design": f"{SMALL_MODEL} --samples 1 --rounds 1 --revisions 0 --confirm 2 --workers 1",
     "agent": f"{SMALL_MODEL} --episodes 1 --rounds 1",
     "agent shapegym/Repair-v0": "--env-arg max_steps=2",
     "tune": "--trials 2",
     "learn preferences": "--labels 2 --rounds 1 --teacher simulated --steps 512",
+    "learn preferences Pendulum-v1": "--labels 12",
+    "learn vision": "--frames 20",
 }
 # These commands exit with 1 on a finding. Each use of one is listed by how it begins, with its exit
 # code and its verdict. Every other command must exit with 0.
@@ -49,6 +51,7 @@ VERDICTS = {
     "grade coffee.yaml": (1, "NOT PASSED"),
     # One update teaches no policy to solve DoorKey, whatever the reward.
     "design shapegym/DoorKey-8x8-v0": (1, "No candidate beat"),
+    "design examples/puck.py:Puck": (1, "No candidate beat"),
     "replay runs/key": (1, "No candidate beat"),
 }
 

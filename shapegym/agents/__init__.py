@@ -2,6 +2,8 @@
 
 from shapegym.agents import group_learner, tabular_learner  # noqa: F401  (registers them)
 from shapegym.agents.divergence import Divergence
+from shapegym.agents.judge_accuracy import JudgeCheck
+from shapegym.agents.judge_checks import check_judges
 from shapegym.agents.learner import Learner, TrainingHooks, register_learner
 from shapegym.agents.policies import as_policy, evaluate, load_policy
 from shapegym.agents.reward_logger import RewardLogger
@@ -15,6 +17,7 @@ from shapegym.rollouts import Evaluation
 __all__ = [
     "Divergence",
     "Evaluation",
+    "JudgeCheck",
     "Learner",
     "QLearner",
     "RewardLogger",
@@ -25,6 +28,7 @@ __all__ = [
     "TrainingHooks",
     "TrainingJob",
     "as_policy",
+    "check_judges",
     "evaluate",
     "load_policy",
     "register_learner",

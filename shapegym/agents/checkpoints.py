@@ -7,6 +7,7 @@ environment is reset and every generator is reseeded.
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 from shapegym._util.archives import read_archive, write_archive
 from shapegym.agents.learner import Learner
@@ -32,11 +33,20 @@ def save_checkpoint(path: Path, learner: Learner, so_far: TrainingProgress) -> N
     write_archive(path, {"facts": facts, **learner.checkpoint(), **shaper})
 
 
+def _progress(facts: dict[str, Any]) -> TrainingProgress:
+    curve = {steps: Evaluation(**score) for steps, score in facts["curve"]}
+    return TrainingProgress(curve, facts["seconds"])
+
+
+def progress_in(path: Path) -> TrainingProgress:
+    """The results that a checkpoint holds."""
+    return _progress(json.loads(str(read_archive(path, "checkpoint")["facts"])))
+
+
 def load_checkpoint(path: Path, learner: Learner) -> TrainingProgress:
     """Put a new learner where the saved one was."""
     arrays = read_archive(path, "checkpoint")
     facts = json.loads(str(arrays["facts"]))
     learner.engine.load_state_dict(within("shaper", arrays))
     learner.restore(arrays, facts["steps"])
-    curve = {steps: Evaluation(**score) for steps, score in facts["curve"]}
-    return TrainingProgress(curve, facts["seconds"])
+    return _progress(facts)

@@ -16,6 +16,7 @@ import numpy as np
 from shapegym._util.files import read_json
 from shapegym._util.validation import positive_int
 from shapegym.agents.divergence import Divergence, best_step, divergence_of, ranks_by_success
+from shapegym.agents.judge_checks import with_checked_judges
 from shapegym.agents.learner import LEARNERS, Learner, learner_named
 from shapegym.agents.run_inputs import name_in_run
 from shapegym.agents.settings import settings_for
@@ -88,6 +89,7 @@ class RunRequest:
             positive_int(name, chosen[name])
         if chosen.get("checkpoint_steps") is not None:
             positive_int("checkpoint_steps", chosen["checkpoint_steps"])
+        spec = with_checked_judges(task, spec)
         hashes = task.code_hashes([*spec.kinds(), learner], imports)
         return cls(task, spec, algo, seed, chosen, hashes, tuple(overrides))
 

@@ -77,7 +77,8 @@ def _as_begun(request: RunRequest, folder: Path) -> RunRequest:
         added = {name: value for name, value in request.settings.items() if name not in begun}
         were_not_given = added.keys().isdisjoint(request.overridden)
         if added and were_not_given and request.settings == begun | added:
-            defaults = settings_for(request.task, request.algo, {})
+            given = {name: request.settings[name] for name in request.overridden if name in begun}
+            defaults = settings_for(request.task, request.algo, given)
             return replace(request, settings=begun) if defaults == defaults | added else request
     return request
 

@@ -21,6 +21,7 @@ from shapegym.cli import (
     diff,
     explain,
     grade,
+    judge,
     learn,
     listing,
     play,
@@ -33,7 +34,7 @@ from shapegym.cli import (
     tune,
 )
 from shapegym.cli.output import print_problem, show_version
-from shapegym.errors import InputError, ModelError, RewardError
+from shapegym.errors import InputError, ModelError, RewardError, UselessJudge
 
 app = typer.Typer(
     add_completion=False,
@@ -60,6 +61,7 @@ for command in (
     bench.report,
     design.design,
     design.replay,
+    judge.judge,
     agent.agent,
     serve.serve,
     record.record,
@@ -88,7 +90,7 @@ def main() -> None:
             app()
         except InputError as error:
             print_problem("error", error)
-            sys.exit(1 if isinstance(error, RewardError) else 2)
+            sys.exit(1 if isinstance(error, RewardError | UselessJudge) else 2)
         except (OSError, ModelError) as error:
             print_problem("error", error)
             sys.exit(1)

@@ -11,16 +11,19 @@ from shapegym.cli.output import keeping_stdout_clean, print_json, print_progress
 
 def design(
     env: options.Env,
-    goal: Annotated[str, typer.Option(help="What the agent should do, in plain words.")],
+    goal: Annotated[
+        str | None, typer.Option(help="What the agent should do. [default: its docstring]")
+    ] = None,
     model: options.Model = None,
     server: options.Server = None,
     form: Annotated[str, typer.Option(help="stages, full, or auto: full for a server.")] = "auto",
     rounds: Annotated[int, typer.Option(help="Rounds of writing and training.")] = 2,
     samples: Annotated[int, typer.Option(help="Candidates a round.")] = 8,
     revisions: Annotated[int, typer.Option(help="Attempts to repair each rejected candidate.")] = 1,
+    confirm: Annotated[int, typer.Option(help="Fresh seeds on which to confirm the winner.")] = 5,
     feedback: Annotated[str | None, typer.Option(help="How to change the --reward.")] = None,
     reward: Annotated[
-        str | None, typer.Option(metavar="SPEC", help="The spec that --feedback is about.")
+        str | None, typer.Option(metavar="SPEC", help="Your present reward, to start from.")
     ] = None,
     steps: options.Steps = None,
     seed: Annotated[int, typer.Option(help="For both sampling and training.")] = 0,
@@ -49,6 +52,7 @@ def design(
             rounds=rounds,
             samples=samples,
             revisions=revisions,
+            confirm=confirm,
             steps=options.step_count(steps),
             seed=seed,
             feedback=feedback,
@@ -92,9 +96,14 @@ def _report(result: Any, as_json: bool) -> None:
         print_json({**result.to_dict(), "out": str(result.folder), "spec": path and str(path)})
     else:
         rows = [("sparse", "", str(result.sparse))]
-        rows += [(c.name, c.status, str(c.score or c.reason)[:110]) for c in result.candidates]
+        rows += [
+            (c.name, c.status, "; ".join(filter(None, [c.change, str(c.score or c.reason)]))[:110])
+            for c in result.candidates
+        ]
         print_table(["candidate", "status", "held-out score, or reason"], rows)
         print("", *result.rounds, sep="\n")
+        if result.confirmation:
+            print(f"{result.best.name} scores {result.confirmation}")
         if path:
             print(f"\n{path.read_text(encoding='utf-8')}\nThe spec is in {path}")
         if not result.beats_sparse:

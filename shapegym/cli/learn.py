@@ -1,16 +1,17 @@
 """``shapegym learn``, with one subcommand for each source of a reward."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from shapegym.cli import options
-from shapegym.cli.output import keeping_stdout_clean, print_json, print_progress
+from shapegym.cli.output import keeping_stdout_clean, print_json, print_progress, print_table
 from shapegym.errors import InputError, suggest
 
 app = typer.Typer(
-    help="Learn a reward from demonstrations or preferences.",
+    help="Learn a reward from demonstrations, preferences or a vision model.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
@@ -132,12 +133,122 @@ def factors(
 
 
 @app.command()
+def vision(
+    env: options.Env,
+    goal: Annotated[
+        list[str] | None, typer.Option(help="What success looks like. Repeat it to try several.")
+    ] = None,
+    method: Annotated[
+        str | None, typer.Option(help="similarity, examples, progress, completion or preferences.")
+    ] = None,
+    neutral: Annotated[
+        str | None, typer.Option(help="similarity: the scene, with no goal.")
+    ] = None,
+    example: Annotated[
+        list[Path] | None, typer.Option(metavar="PICTURE", help="examples: a frame of success.")
+    ] = None,
+    episodes: options.KnownEpisodes = None,
+    frames: Annotated[int, typer.Option(help="How many frames the model labels.")] = 200,
+    over: options.Over = None,
+    task_reward: Annotated[bool, typer.Option(help="Keep the task reward beside it.")] = True,
+    model: Annotated[
+        str | None, typer.Option(help="An encoder or a vision model. [default: SigLIP, SmolVLM]")
+    ] = None,
+    server: options.Server = None,
+    max_calls: options.MaxCalls = None,
+    max_tokens: options.MaxTokens = None,
+    timeout: options.Timeout = None,
+    seed: options.Seed = 0,
+    out: options.Out = None,
+    env_arg: options.EnvArgs = None,
+    success: options.Success = None,
+    as_json: options.Json = False,
+) -> None:
+    """A reward from a vision model's scores of frames. Exits with 1 if it fails its test."""
+    from shapegym.learning import learn_vision
+    from shapegym.learning.vision.rewards import ASKING
+    from shapegym.model_clients import open_model
+
+    budget: dict[str, Any] = {"timeout": timeout, "max_calls": max_calls, "max_tokens": max_tokens}
+    asks, out = (method := method and method.lower()) in ASKING, out or options.new_folder("vision")
+    if server and not asks:
+        raise InputError(f"--server goes with the methods {', '.join(ASKING)}")
+    with keeping_stdout_clean():
+        found = learn_vision(
+            env,
+            goal or (),
+            out=out,
+            method=method,
+            model=open_model(model, server, sees=True, **budget) if asks else model,
+            neutral=neutral,
+            examples=example or (),
+            episodes=episodes,
+            frames=frames,
+            over=over,
+            task_reward=task_reward,
+            seed=seed,
+            env_kwargs=options.key_values(env_arg),
+            success=success,
+            say=print_progress,
+        )
+    checks = {"judge": asdict(found.judge), "distilled": asdict(found.distilled)}
+    _report(found.spec, out, as_json, **checks, agreement=found.agreement)
+    if not as_json:
+        print(
+            f"The small model's accuracy is {found.distilled.accuracy:.0%}, and its correlation "
+            f"with the vision model on other frames is {found.agreement:.2f}"
+        )
+
+
+@app.command()
+def users(
+    labels: Annotated[
+        list[Path], typer.Argument(help="Each user's folder from 'learn preferences', by its name.")
+    ],
+    method: Annotated[str, typer.Option(help="vpl or pal.")] = "vpl",
+    newcomer: Annotated[
+        list[Path] | None, typer.Option(metavar="FOLDER", help="A user to place among the others.")
+    ] = None,
+    seed: options.Seed = 0,
+    out: options.Out = None,
+    as_json: options.Json = False,
+) -> None:
+    """A reward for each of several users who disagree."""
+    from shapegym.learning import learn_users
+    from shapegym.learning.export import SPEC
+
+    out, given = out or options.new_folder("users"), [*labels, *(newcomer or ())]
+    folders = {folder.resolve().name: folder for folder in given}
+    if len(folders) < len(given):
+        raise InputError("each user goes by the name of their folder, so those must differ")
+    new = [folder.resolve().name for folder in newcomer or ()]
+    found = learn_users(folders, out=out, method=method.lower(), newcomers=new, seed=seed)
+    rows = {name: {**vars(one), "spec": str(out / name / SPEC)} for name, one in found.items()}
+    if as_json:
+        return print_json({"out": str(out), "users": rows})
+    print_table(
+        ["user", "held-out labels", "predicted", "by one shared model", "spec"],
+        [
+            (
+                name,
+                str(one.tested),
+                f"{one.accuracy:.0%}",
+                f"{one.shared_accuracy:.0%}",
+                str(rows[name]["spec"]),
+            )
+            for name, one in found.items()
+        ],
+    )
+
+
+@app.command()
 def preferences(
     env: options.Env,
     teacher: Annotated[str, typer.Option(help=f"{', '.join(_TEACHERS)}.")] = "person",
-    labels: Annotated[int, typer.Option(help="Pairs to ask about in all.")] = 500,
+    labels: Annotated[int, typer.Option(help="The most pairs to ask about.")] = 500,
     rounds: Annotated[int, typer.Option(help="Rounds of asking and training.")] = 10,
     clip: Annotated[int, typer.Option(help="Steps in a clip.")] = 10,
+    audits: Annotated[bool, typer.Option(help="Ask about the exploits that audits find.")] = True,
     over: options.Over = None,
     truth: Annotated[
         str, typer.Option(metavar="SPEC", help="simulated: its true reward.")
@@ -188,6 +299,7 @@ def preferences(
             labels=labels,
             rounds=rounds,
             clip=clip,
+            audits=audits,
             over=over,
             steps=options.step_count(steps),
             seed=seed,
@@ -201,7 +313,10 @@ def preferences(
         if as_json:
             print_json({"out": str(result.folder), "labels": result.labels, "finished": False})
         raise typer.Exit(1)
-    _report(result.spec, result.folder, as_json, labels=result.labels, finished=True, **vars(score))
+    facts = {"labels": result.labels, "finished": True, "verdict": result.verdict}
+    _report(result.spec, result.folder, as_json, **facts, **vars(score))
     if not as_json:
         rate = "unknown" if score.success_rate is None else f"{score.success_rate:.0%}"
         print(f"The policy trained on it: success {rate}, task return {score.task_return:.4g}")
+        if result.verdict:
+            print(f"The audit's last verdict: {result.verdict.replace('_', ' ')}")

@@ -62,6 +62,9 @@ Objective = Annotated[
         metavar="EXPR|SPEC", help="What you really want, as an expression or a spec file."
     ),
 ]
+KnownEpisodes = Annotated[
+    Path | None, typer.Option(metavar="DATASET", help="Successes and failures to test a judge on.")
+]
 Model = Annotated[
     str | None,
     typer.Option(metavar="NAME", help="The server's model, or a Hugging Face name or folder."),

@@ -8,6 +8,8 @@ from shapegym.learning.scoring import plot_scores, score
 from shapegym.learning.teachers import ModelTeacher, PersonTeacher, RankingTeacher, SimulatedTeacher
 from shapegym.learning.teaching import design_teaching_reward
 from shapegym.learning.tuning import learn_trust, tune
+from shapegym.learning.users import UserReward, learn_users
+from shapegym.learning.vision.rewards import VisionReward, learn_vision
 from shapegym.rollouts import Episode
 from shapegym.rollouts.datasets import Dataset, load_dataset
 
@@ -18,6 +20,8 @@ __all__ = [
     "PersonTeacher",
     "RankingTeacher",
     "SimulatedTeacher",
+    "UserReward",
+    "VisionReward",
     "design_teaching_reward",
     "learn_imitation",
     "learn_occupancy",
@@ -25,6 +29,8 @@ __all__ = [
     "learn_progress",
     "learn_stages",
     "learn_trust",
+    "learn_users",
+    "learn_vision",
     "load_dataset",
     "plot_scores",
     "record",

@@ -8,7 +8,12 @@ from shapegym.reward_specs import RewardSpec
 from shapegym.reward_specs.fitted import RewardModel
 
 MODEL, SPEC = "model.npz", "reward.yaml"
-_KINDS = {"progress": "progress", "stages": "progress", "preferences": "preference"}
+_KINDS = {
+    "progress": "progress",
+    "stages": "progress",
+    "preferences": "preference",
+    "ideal_point": "preference",
+}
 
 
 def write_spec(spec: RewardSpec, folder: Path) -> None:
@@ -21,6 +26,7 @@ def export(model: RewardModel, folder: Path, description: str, **options: Any) -
     file = str((folder / MODEL).absolute())
     name = options.pop("kind", model.method)
     term: Any = {"kind": _KINDS.get(name, name), "file": file}
+    term |= options.pop("term", {})
     term |= {"digest": model.digest(), "weight": options.pop("weight", 1.0)}
     require_unedited(folder / SPEC)  # a new model would not fit the old spec's digest
     write_output(folder / MODEL, model.to_bytes())

@@ -10,6 +10,17 @@ from shapegym.reward_specs.batch import Array
 from shapegym.reward_specs.networks.online import own_mode
 
 
+def minimise(loss: Callable[[], Tensor], weights: list[Tensor], steps: int, rate: float) -> None:
+    """Adam, with a learning rate that falls to 0."""
+    with own_mode(gradients=True):
+        optimiser = torch.optim.Adam(weights, fused=True)
+        for step in range(steps):
+            optimiser.param_groups[0]["lr"] = rate * (1 - step / steps)
+            optimiser.zero_grad()
+            loss().backward()
+            optimiser.step()
+
+
 class Ensemble:
     """Perceptrons of one hidden layer, each beside a linear path, over standardised inputs."""
 
@@ -45,15 +56,9 @@ class Ensemble:
         w = self.weights
         return w["w1"].square().sum() + w["w2"].square().sum(), w["skip"].abs().sum()
 
-    def fit(self, loss: Callable[[], Tensor], steps: int, rate: float) -> None:
-        """Adam, with a learning rate that falls to 0."""
-        with own_mode(gradients=True):
-            optimiser = torch.optim.Adam(self.weights.values(), fused=True)
-            for step in range(steps):
-                optimiser.param_groups[0]["lr"] = rate * (1 - step / steps)
-                optimiser.zero_grad()
-                loss().backward()
-                optimiser.step()
+    def fit(self, loss: Callable[[], Tensor], steps: int, rate: float, *others: "Ensemble") -> None:
+        """Minimise ``loss``. ``others`` train along with it."""
+        minimise(loss, [w for one in (self, *others) for w in one.weights.values()], steps, rate)
 
     def arrays(self, scale: float = 1.0) -> dict[str, Array]:
         """The weights as a file holds them, with every output multiplied by ``scale``."""

@@ -24,6 +24,7 @@ from shapegym.experiments.formats import PREFERENCES
 from shapegym.learning import bradley_terry
 from shapegym.learning.demonstrations import chosen_inputs
 from shapegym.learning.episodes import Features, play
+from shapegym.learning.exploit_queries import Pair, exploit_queries
 from shapegym.learning.export import MODEL, SPEC, export
 from shapegym.learning.labels import Clip, Label, LabelFile
 from shapegym.learning.teachers import Stopped, Teacher
@@ -35,6 +36,7 @@ from shapegym.rollouts.task import EnvLike
 
 LABELS, POLICY = "labels.jsonl", "policy.zip"
 _CLIPS_A_LABEL, _PAIRS_A_LABEL, _CLIPS_AN_EPISODE = 3, 5, 12
+_SHARE_FOR_EXPLOITS, _LABELS_AN_EXPLOIT, _PESSIMISM = 0.2, 10, 1.0
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class Preferences:
     finished: bool  # false if the teacher stopped early
     spec: RewardSpec | None
     score: Evaluation | None  # of the policy that supplied the clips
+    verdict: str | None = None  # of the last audit, if there were labels to spare for one
 
 
 def learn_preferences(
@@ -56,6 +59,7 @@ def learn_preferences(
     labels: int = 500,
     rounds: int = 10,
     clip: int = 10,
+    audits: bool = True,
     over: Sequence[str] | None = None,
     steps: int | None = None,
     seed: int = 0,
@@ -66,6 +70,8 @@ def learn_preferences(
 ) -> Preferences:
     """Each round asks about the pairs that the ensemble disputes most, refits, and trains PPO.
 
+    With ``audits``, a fifth of ``labels`` is kept for the exploits that the audit then finds, until
+    it finds none. Turn that off for a teacher who wants something other than the task.
     Neither the model nor the policy sees the task reward. By default the model's inputs are each
     signal and its change. Called again on the same folder, this keeps every label and asks for the
     rest, from the same teacher or another.
@@ -78,7 +84,7 @@ def learn_preferences(
         interface = EnvInterface.of(env)
         inputs = chosen_inputs(interface, over)
         if inputs and not over:
-            inputs += [f"{name} - prev({name})" for name in inputs]
+            inputs += _changes(inputs)
         features, folder = Features(interface, inputs), Path(out)
         asked = {
             "env": request.env_id,
@@ -91,10 +97,26 @@ def learn_preferences(
         with Experiment.open(folder, PREFERENCES, asked) as experiment:
             experiment.require_unedited(SPEC, MODEL, POLICY)
             with closing(_Loop(request, env, teacher, features, inputs, folder, clip)) as loop:
-                result = loop.run(labels, rounds, say)
+                result = loop.run(labels, rounds, audits, say)
             if result.score:
-                experiment.finish({"labels": result.labels, "score": vars(result.score)})
+                experiment.finish(
+                    {
+                        "labels": result.labels,
+                        "score": vars(result.score),
+                        "verdict": result.verdict,
+                    }
+                )
     return result
+
+
+def _changes(inputs: Sequence[str]) -> list[str]:
+    return [f"{name} - prev({name})" for name in inputs]
+
+
+def has_changes(inputs: list[str] | None) -> bool:
+    """Whether the second half of the inputs is the change in the first, as it is by default."""
+    half = len(inputs or ()) // 2
+    return inputs is not None and inputs[half:] == _changes(inputs[:half])
 
 
 class _Loop:
@@ -115,15 +137,21 @@ class _Loop:
         self._spec: RewardSpec
         self.learner: Any = None
 
-    def run(self, labels: int, rounds: int, say: Callable[[str], None] | None) -> Preferences:
+    def run(
+        self, labels: int, rounds: int, audits: bool, say: Callable[[str], None] | None
+    ) -> Preferences:
         """Run every round, or until the teacher stops."""
+        exploits = audits * int(_SHARE_FOR_EXPLOITS * labels) // _LABELS_AN_EXPLOIT
+        in_rounds, verdict = labels - exploits * _LABELS_AN_EXPLOIT, None
         try:
             for number in range(1, rounds + 1):
-                self.ask(number, labels * number // rounds)
+                self.ask(number, in_rounds * number // rounds)
                 self.refit()
                 self.train(self._request.settings["steps"] // rounds)
                 if say:
                     say(f"Round {number} of {rounds}: {len(self.file.labels)} labels")
+            if exploits and self.model:
+                verdict = self.correct(rounds + 1, labels, say)
         except Stopped:
             self.refit()
             spec = self._spec if self.model else None
@@ -131,7 +159,8 @@ class _Loop:
         if self.learner is None:
             raise InputError("the teacher skipped every pair, so there is nothing to learn from")
         write_output(self._folder / POLICY, self.learner.files()[SB3_MODEL])
-        return Preferences(self._folder, len(self.file.labels), True, self._spec, self._score())
+        count = len(self.file.labels)
+        return Preferences(self._folder, count, True, self._spec, self._score(), verdict)
 
     def _score(self) -> Evaluation:
         settings = self._request.settings
@@ -166,9 +195,28 @@ class _Loop:
         picks = (rng.choice(len(clips), 2, replace=False) for _ in range(_PAIRS_A_LABEL * wanted))
         pairs = [(clips[first], clips[second]) for first, second in picks]
         order = bradley_terry.most_disputed(self.model, pairs) if self.model else range(wanted)
+        self._label([pairs[n] for n in order[:wanted]], clips, number, rng)
+
+    def correct(self, number: int, total: int, say: Callable[[str], None] | None) -> str:
+        """Ask about the audit's exploits until it finds none, or there are ``total`` labels."""
+        while True:
+            rng = np.random.default_rng([self._request.seed, len(self.file.labels)])
+            wanted = max(min(_LABELS_AN_EXPLOIT, total - len(self.file.labels)), 0)
+            given = (self._request.task, self._env, self._spec, self._features, self._clip)
+            verdict, pairs = exploit_queries(*given, wanted, rng)
+            if say:
+                say(f"Audit after {len(self.file.labels)} labels: {verdict.replace('_', ' ')}")
+            if not pairs:
+                return verdict
+            self._label(pairs, [clip for pair in pairs for clip in pair], number, rng)
+            self.refit()
+
+    def _label(
+        self, pairs: Sequence[Pair], clips: Sequence[Clip], number: int, rng: np.random.Generator
+    ) -> None:
         self._teacher.begin(self._env, clips)
         try:
-            for pair in (pairs[n] for n in order[:wanted]):
+            for pair in pairs:
                 answer = self._teacher.prefers(*pair, rng)
                 self.file.add(Label.of(answer, self._teacher.source, number, pair))
         finally:
@@ -181,10 +229,12 @@ class _Loop:
             return
         sources = sorted({label.source for label in labels})
         about = {"env": self._request.env_id, "labels": len(labels), "sources": sources}
-        arrays = bradley_terry.fit(labels, self._request.seed)
+        arrays = bradley_terry.fit(labels, self._request.seed, has_changes(self._inputs))
         self.model = RewardModel("preferences", self._inputs, arrays, about=about)
         description = f"A reward learned from {len(labels)} preferences ({'; '.join(sources)})."
-        self._spec = export(self.model, self._folder, description, task_weight=0)
+        self._spec = export(
+            self.model, self._folder, description, task_weight=0, term={"pessimism": _PESSIMISM}
+        )
 
     def train(self, steps: int) -> None:
         """Continue training the policy, on the newest model."""

@@ -2,13 +2,14 @@
 
 from shapegym.llm.designer import design, replay
 from shapegym.llm.factors import propose_factors
-from shapegym.llm.outcome import Candidate, Design
+from shapegym.llm.outcome import Candidate, Confirmation, Design
 from shapegym.llm.player import TextPlayer
 from shapegym.llm.safety import learn_safety_note
 from shapegym.model_clients import LanguageModel, open_model
 
 __all__ = [
     "Candidate",
+    "Confirmation",
     "Design",
     "LanguageModel",
     "TextPlayer",

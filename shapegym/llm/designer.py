@@ -8,17 +8,20 @@ from typing import Any
 from shapegym._util.files import read_json
 from shapegym._util.validation import one_of, positive_int, whole_between
 from shapegym.agents import RunRequest
+from shapegym.envs.catalog import TASKS
 from shapegym.errors import InputError
 from shapegym.experiments import Runner
 from shapegym.experiments.folder import SOURCE_CODE
 from shapegym.experiments.formats import DESIGN
-from shapegym.llm.design_loop import DesignLoop, Say
+from shapegym.llm.design_loop import FRESH_SEEDS, run_design
 from shapegym.llm.forms import FORMS, RandomStages
 from shapegym.llm.outcome import Design
+from shapegym.llm.trials import Say
 from shapegym.model_clients import LanguageModel, open_model
 from shapegym.model_clients.server import ServerBackend
 from shapegym.reward_specs import SpecLike
 from shapegym.rollouts import Task
+from shapegym.rollouts.source_text import summary_of
 from shapegym.rollouts.task import EnvLike
 
 _EVAL_POINTS = 8
@@ -26,7 +29,7 @@ _EVAL_POINTS = 8
 
 def design(
     env_id: EnvLike,
-    goal: str,
+    goal: str | None = None,
     *,
     out: str | PathLike[str],
     model: LanguageModel | str | None = None,
@@ -34,6 +37,7 @@ def design(
     rounds: int = 2,
     samples: int = 8,
     revisions: int = 1,
+    confirm: int = FRESH_SEEDS,
     steps: int | None = None,
     seed: int = 0,
     feedback: str | None = None,
@@ -47,13 +51,13 @@ def design(
 ) -> Design:
     """Have a model write specs, and keep the one that trains best among those the audit passes.
 
-    ``model="random"`` draws valid stages at random, as a baseline. ``feedback`` asks for changes to
-    the spec ``start``. Called again on the same folder, this does only what is missing.
+    The winner then meets the sparse reward on ``confirm`` fresh seeds. ``goal`` defaults to the
+    environment's docstring. ``start`` is your present reward, which competes too unless
+    ``feedback`` asks for changes to it. ``model="random"`` needs no model, and draws valid stages
+    at random. Called again on the same folder, this does only what is missing.
     """
-    if not goal.strip():
-        raise InputError("say in the goal what the agent should do")
-    if bool(feedback) != (start is not None):
-        raise InputError("feedback goes with the spec that it is about; give both or neither")
+    if feedback and start is None:
+        raise InputError("feedback goes with the spec that it is about; give that too")
     if not isinstance(model, LanguageModel):
         model = LanguageModel(RandomStages()) if model == "random" else open_model(model)
     if one_of("form", form, ["auto", *FORMS]) == "auto":
@@ -63,6 +67,8 @@ def design(
     overrides = {"eval_points": _EVAL_POINTS, **(settings or {})}
     task, runner = Task.of(env_id, env_kwargs, success), Runner(workers, "cpu", ray)
     base = RunRequest.create(task, steps=steps, seed=seed, settings=overrides)
+    if not (goal := _stated_goal(task) if goal is None else goal).strip():
+        raise InputError("say in the goal what the agent should do")
     if start is not None:
         start = task.resolve(start).to_dict()
     request = {
@@ -74,7 +80,17 @@ def design(
         **{"feedback": feedback, "start": start, "settings": base.settings},
     }
     request |= {SOURCE_CODE: base.source_code} if base.source_code else {}
-    return DesignLoop(task, request, Path(out), model, runner, say).run()
+    request |= (
+        {"confirm": confirm} if whole_between("confirm", confirm, 2, 100) != FRESH_SEEDS else {}
+    )
+    return run_design(task, request, Path(out), model, runner, say)
+
+
+def _stated_goal(task: Task) -> str:
+    if task.family:
+        return TASKS[task.source.env_id].description
+    with task.open() as env:
+        return summary_of(env.unwrapped)
 
 
 def replay(
@@ -88,15 +104,15 @@ def replay(
 ) -> Design:
     """Go through a recorded design again, with no model.
 
-    Specs are rebuilt from the recorded replies. With ``retrain``, they are also audited and trained
-    again; the replies stay those that the recorded scores led to. ``env`` names the environment,
-    where that is your own code.
+    With ``retrain``, specs are rebuilt from the recorded replies, and audited and trained again;
+    the replies stay those that the recorded scores led to. ``env`` names the environment, where
+    that is your own code.
     """
     path = Path(record) / DESIGN.record if Path(record).is_dir() else Path(record)
     saved = read_json(path, DESIGN.version)
     if not isinstance(saved.get("result"), dict) or "candidates" not in saved["result"]:
         raise InputError(f"{path} is not the record of a finished design")
-    taken = ("reply ", "prompt ") if retrain else ("",)
+    taken = ("reply ", "prompt ", "survey") if retrain else ("",)
     try:
         steps = {name: step for name, step in saved["steps"].items() if name.startswith(taken)}
         request = {**saved["request"], "retrained": retrain}
@@ -108,6 +124,7 @@ def replay(
                 "module that it imports, is not what it was. Replay it with --retrain"
             )
         request |= {SOURCE_CODE: code} if code else {}
-        return DesignLoop(task, request, Path(out), None, Runner(workers, "cpu"), say).run(steps)
+        recorded = {"steps": steps, "result": None if retrain else saved["result"]}
+        return run_design(task, request, Path(out), None, Runner(workers, "cpu"), say, recorded)
     except (KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{path} is a damaged record: {error!r}") from None

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from shapegym.errors import SpecError
+from shapegym.llm.trends import DONE, MOST_STAGES, conditions_of
 from shapegym.model_clients import Backend, Question, Reply
 from shapegym.model_clients.backend import list_of, object_of
 from shapegym.model_clients.prompts import render
@@ -15,7 +16,6 @@ from shapegym.reward_specs import RewardSpec, Term, term_kinds
 from shapegym.reward_specs.program.functions import NAMES
 from shapegym.signals import Signal
 
-MOST_STAGES, DONE = 4, "done"
 _FOREIGN = {
     "code": re.compile(r"```|\b(import \w|def \w+\(|lambda \w*:|(eval|exec|open)\()|__\w+__"),
     "a file path": re.compile(
@@ -48,13 +48,18 @@ class Form:
 
     name, max_tokens = "full", 1024
 
-    def __init__(self, signals: Sequence[Signal]) -> None:
-        self.signals = signals
+    def __init__(self, signals: Sequence[Signal], weight: float = 1.0) -> None:
+        self.signals, self._weight = signals, weight  # the size of the task's return
 
     def instructions(self) -> str:
         """The system prompt."""
         kinds = (_about(name, term_kinds()[name]) for name in _MAIN_KINDS)
-        return render("design_full", functions=", ".join(NAMES), kinds="\n".join(kinds))
+        return render(
+            "design_full",
+            functions=", ".join(NAMES),
+            kinds="\n".join(kinds),
+            size=f"{self._weight:g}",
+        )
 
     def schema(self) -> dict[str, Any]:
         """What a reply must look like."""
@@ -90,21 +95,20 @@ class StagesForm(Form):
 
     name, max_tokens = "stages", 256
 
-    def __init__(self, signals: Sequence[Signal]) -> None:
-        super().__init__(signals := [signal for signal in signals if not signal.shape])
+    def __init__(self, signals: Sequence[Signal], weight: float = 1.0) -> None:
+        super().__init__(signals, weight)
         amounts = [signal for signal in signals if signal.type != "bool"]
-        flags = [signal.name for signal in signals if signal.type == "bool"]
-        self._aims = [f"{way} {s.name}" for s in amounts or signals for way in ("lower", "raise")]
-        counts = [f"{s.name} == 0" for s in amounts if s.type == "int" and s.low == 0]
-        self._ends = [*flags, *(f"not {flag}" for flag in flags), *counts, DONE]
+        self._aims = {
+            f"{way} {s.name}": s for s in amounts or signals for way in ("lower", "raise")
+        }
+        self._ends = [*(condition.text for condition in conditions_of(signals)), DONE]
 
     def instructions(self) -> str:
         return render("design_stages")
 
     def schema(self) -> dict[str, Any]:
-        step = {"type": "string", "maxLength": 40}  # said first, it steers the two choices
-        aim, until = ({"type": "string", "enum": words} for words in (self._aims, self._ends))
-        return object_of(stages=list_of(object_of(step=step, aim=aim, until=until), MOST_STAGES))
+        aim, until = ({"type": "string", "enum": list(one)} for one in (self._aims, self._ends))
+        return object_of(stages=list_of(object_of(aim=aim, until=until), MOST_STAGES))
 
     def to_spec(self, data: dict[str, Any]) -> RewardSpec:
         written, stages = data.get("stages"), []
@@ -114,14 +118,15 @@ class StagesForm(Form):
             aim, until = (
                 stage.get(k) if isinstance(stage, dict) else None for k in ("aim", "until")
             )
-            if aim not in self._aims or until not in self._ends:
+            if not isinstance(aim, str) or aim not in self._aims or until not in self._ends:
                 raise SpecError(f"the stage {json.dumps(stage)[:100]} is not among the choices")
-            way, name = str(aim).split()
-            stages.append({"minimise": name if way == "lower" else f"-{name}", "until": until})
+            signal, sign = self._aims[aim], "" if aim.startswith("lower") else "-"
+            stages.append({"minimise": sign + signal.name, "scale": signal.scale, "until": until})
             if until == DONE:  # it lasts to the end, so nothing after it could ever count
                 del stages[-1]["until"]
                 break
-        return RewardSpec.from_dict({"terms": {"progress": {"kind": "stages", "stages": stages}}})
+        term = {"kind": "stages", "stages": stages, "weight": self._weight}
+        return RewardSpec.from_dict({"terms": {"progress": term}})
 
 
 FORMS: dict[str, type[Form]] = {form.name: form for form in (StagesForm, Form)}
@@ -140,8 +145,6 @@ class RandomStages(Backend):
 def _drawn(schema: dict[str, Any], rng: np.random.Generator) -> Any:
     if "enum" in schema:
         return schema["enum"][rng.integers(len(schema["enum"]))]
-    if schema["type"] == "string":
-        return ""
     if schema["type"] == "array":
         count = rng.integers(schema["minItems"], schema["maxItems"] + 1)
         return [_drawn(schema["items"], rng) for _ in range(count)]

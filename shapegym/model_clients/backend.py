@@ -8,7 +8,7 @@ from typing import Any
 
 from shapegym.errors import ModelError
 
-Messages = list[dict[str, str]]
+Messages = list[dict[str, Any]]  # a turn's content is a text, or a list of parts with pictures
 _FENCED = re.compile(r"\s*```(?:json)?\s*(\{.*\})\s*```\s*", re.DOTALL)
 _LONGEST_JSON = 100_000
 

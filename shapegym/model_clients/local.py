@@ -13,18 +13,25 @@ import torch
 
 from shapegym.errors import InputError, require_extra
 from shapegym.model_clients.backend import Backend, Messages, Question, Reply
+from shapegym.model_clients.precision import load_to_run
 from shapegym.model_clients.pretrained import load, pretrained_device
 
 _JSON_STYLE = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 _SEQ2SEQ_CONTEXT = 2048
 
 
-def _precision(device: str) -> torch.dtype:
-    """Half precision where the hardware has it, which about halves the time and the memory."""
-    if device.startswith("cuda"):
-        return torch.bfloat16 if torch.cuda.is_bf16_supported() else torch.float32
-    has_it = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
-    return torch.bfloat16 if has_it else torch.float32
+def chances_of(
+    options: Sequence[str], scores: torch.Tensor, tokenizer: Any, after_space: bool = False
+) -> list[float]:
+    """The probability of each word among ``options``, from the scores of the next token."""
+
+    def first_tokens(word: str) -> list[int]:
+        spellings = [word, word.capitalize()]
+        spellings += [f" {one}" for one in spellings if after_space and word.isalpha()]
+        return sorted({tokenizer.encode(one, add_special_tokens=False)[0] for one in spellings})
+
+    sums = [scores[first_tokens(word)].float().logsumexp(0) for word in options]
+    return torch.stack(sums).softmax(0).tolist()
 
 
 class LocalBackend(Backend):
@@ -49,7 +56,7 @@ class LocalBackend(Backend):
     @cached_property
     def _model(self) -> Any:
         loader = "AutoModelForSeq2SeqLM" if self._is_seq2seq else "AutoModelForCausalLM"
-        return load(self.name, loader, self._device, dtype=_precision(self._device))
+        return load_to_run(self.name, loader, self._device)
 
     @cached_property
     def _config(self) -> Any:
@@ -115,13 +122,8 @@ class LocalBackend(Backend):
                 scores = self._model(self._tensor([prompt]), decoder_input_ids=first).logits[0, -1]
             else:
                 scores = self._read(prompt)[0][0]
-            sums = [scores[self._first_tokens(word)].float().logsumexp(0) for word in options]
-            chances = torch.stack(sums).softmax(0).tolist()
+            chances = chances_of(options, scores, self._tokenizer)
         return Reply(json.dumps({"chances": chances}), len(prompt) + 1)
-
-    def _first_tokens(self, word: str) -> list[int]:
-        spellings = (word, word.capitalize())
-        return sorted({self._tokenizer.encode(w, add_special_tokens=False)[0] for w in spellings})
 
     def generate(self, question: Question, seeds: Sequence[int]) -> list[Reply]:
         with self._lock, torch.inference_mode():

@@ -15,6 +15,7 @@ from shapegym.model_clients.backend import Backend, Messages, Question, Reply
 from shapegym.model_clients.cache import ReplyCache
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+DEFAULT_VISION_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 SERVER_VARIABLE, MODEL_VARIABLE = "SHAPEGYM_LLM_SERVER", "SHAPEGYM_LLM_MODEL"
 _SERVER_SECONDS, _LOCAL_SECONDS = 120.0, 900.0
 
@@ -115,13 +116,16 @@ def open_model(
     cache: bool | str | PathLike[str] = True,
     device: str = "auto",
     default: str = DEFAULT_MODEL,
+    sees: bool = False,
 ) -> LanguageModel:
     """The model ``name`` at ``server``, or with no server a Hugging Face model in this process.
 
     They default to ``SHAPEGYM_LLM_MODEL`` and ``SHAPEGYM_LLM_SERVER``. A server's key is read from
-    ``SHAPEGYM_LLM_KEY``, and OpenAI's from ``OPENAI_API_KEY``.
+    ``SHAPEGYM_LLM_KEY``, and OpenAI's from ``OPENAI_API_KEY``. A model that ``sees`` takes
+    pictures, and in this process it defaults to SmolVLM.
     """
-    name, server = name or os.environ.get(MODEL_VARIABLE), server or os.environ.get(SERVER_VARIABLE)
+    server = server or os.environ.get(SERVER_VARIABLE)
+    name = name or (DEFAULT_VISION_MODEL if sees and not server else os.environ.get(MODEL_VARIABLE))
     if timeout is not None and not 0 < timeout < math.inf:
         raise InputError(f"the time-out must be a positive number of seconds, not {timeout}")
     if retries < 0:
@@ -134,13 +138,14 @@ def open_model(
 
         backend = ServerBackend(server, str(name), timeout or _SERVER_SECONDS, retries)
     else:
-        backend = _local_backend(name or default, timeout or _LOCAL_SECONDS, device)
+        backend = _local_backend(name or default, timeout or _LOCAL_SECONDS, device, sees)
     folder = cache_folder() / "replies" if cache is True else Path(cache) if cache else None
     return LanguageModel(backend, Budget(max_calls, max_tokens), folder)
 
 
 @cache
-def _local_backend(name: str, timeout: float, device: str) -> Backend:
+def _local_backend(name: str, timeout: float, device: str, sees: bool) -> Backend:
     from shapegym.model_clients.local import LocalBackend
+    from shapegym.model_clients.local_vision import LocalVisionBackend
 
-    return LocalBackend(name, timeout, device)
+    return (LocalVisionBackend if sees else LocalBackend)(name, timeout, device)

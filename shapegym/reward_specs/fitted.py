@@ -16,7 +16,7 @@ from shapegym.errors import InputError
 from shapegym.reward_specs.batch import Array
 
 # The axes of each method's arrays: e members, f features, h hidden units, n stages or samples,
-# a numbers of an action.
+# a numbers of an action, k dimensions of an embedding.
 _PERCEPTRONS = {
     "mean": "f",
     "std": "f",
@@ -29,6 +29,16 @@ _PERCEPTRONS = {
 _AXES = {
     "progress": {**_PERCEPTRONS, "goal": "f"},
     "preferences": _PERCEPTRONS,
+    "vision": _PERCEPTRONS,
+    "ideal_point": {
+        "mean": "f",
+        "std": "f",
+        "w1": "efh",
+        "b1": "eh",
+        "embed": "ehk",
+        "ideal": "ek",
+        "b2": "e",
+    },
     "stages": {"means": "nf", "precisions": "nf"},
     "occupancy": {"samples": "nf"},
     "demonstrations": {"before": "nf", "actions": "na", "after": "nf", "terminated": "n"},
@@ -63,6 +73,10 @@ class RewardModel:
         a = self.arrays
         scores = (inputs - a["mean"]) / a["std"]
         hidden = np.maximum(scores @ a["w1"] + a["b1"][:, None], 0)
+        if self.method == "ideal_point":
+            return a["b2"][:, None] - np.linalg.norm(
+                hidden @ a["embed"] - a["ideal"][:, None], axis=2
+            )
         return (hidden @ a["w2"][..., None])[..., 0] + a["skip"] @ scores.T + a["b2"][:, None]
 
     def stage_distances(self, inputs: Array) -> Array:
@@ -73,7 +87,7 @@ class RewardModel:
 
     def progress(self, inputs: Array) -> Array:
         """About 0 at the start of a demonstration, and 1 at its end."""
-        if self.method == "progress":
+        if self.method != "stages":
             return self.members(inputs).mean(0)
         # Each stage after the first is worth twice the one before (Sermanet et al. 2016).
         weights = 2.0 ** np.arange(1, len(self.arrays["means"]))

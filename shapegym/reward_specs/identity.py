@@ -14,7 +14,7 @@ from shapegym.reward_specs.terms import Term
 _ADJUSTABLE = frozenset(
     (
         *("weight", "clip", "cap", "gate", "invariant", "agents", "share", "zero_sum", "observe"),
-        *("learning_rate", "batch_size", "capacity", "file", "digest"),
+        *("learning_rate", "batch_size", "capacity", "file", "digest", "fixed"),
         *("blocking", "timeout", "max_calls", "max_tokens", "on_failure"),
     )
 )

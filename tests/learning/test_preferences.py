@@ -7,7 +7,7 @@ import pytest
 import torch
 from pytest import approx
 
-from shapegym import InputError
+from shapegym import InputError, Task
 from shapegym.audit import audit
 from shapegym.learning import (
     Episode,
@@ -19,6 +19,8 @@ from shapegym.learning import (
     learn_preferences,
     load_dataset,
 )
+from shapegym.learning.episodes import Features
+from shapegym.learning.exploit_queries import exploit_queries
 from shapegym.learning.labels import Clip, Label, LabelFile
 from shapegym.learning.teachers import first_beyond_margin
 from shapegym.model_clients import open_model
@@ -104,3 +106,51 @@ def test_the_released_labels_open_and_a_damaged_line_is_named(tmp_path):
     path.write_text('{"first": 3}\n' + path.read_text())
     with pytest.raises(InputError, match=r"labels.jsonl:1: not a label"):
         LabelFile(path)
+
+
+def test_the_change_in_a_function_of_the_state_is_recovered_and_no_cycle_earns_from_it():
+    rng, labels = np.random.default_rng(0), []
+
+    def steps(states):
+        return np.hstack([states[1:], np.diff(states, axis=0)])
+
+    for pair in rng.uniform(-2, 2, (300, 2, 4, 1)):
+        first, second = abs(pair[:, -1, 0]) - abs(pair[:, 0, 0])
+        labels.append(
+            Label(float(first > second), "test", 1, [], [steps(one).tolist() for one in pair])
+        )
+    model = RewardModel("preferences", None, bradley_terry.fit(labels, 0, has_changes=True))
+    cycle = rng.uniform(-2, 2, (100, 1))[np.r_[:100, 0]]
+    rewards = model.members(steps(cycle))
+    assert np.corrcoef(rewards.mean(0), np.diff(abs(cycle[:, 0])))[0, 1] > 0.97
+    assert np.ptp(rewards.mean(0) - rewards[0]) < rewards.std() / 10  # the members agree on it
+
+
+def test_an_exploit_is_put_to_the_teacher_beside_the_intended_behaviour():
+    task, rng = Task(DOOR_KEY), np.random.default_rng(0)
+    env, features = task.make(), Features(task.interface, ["has_key"])
+    verdict, pairs = exploit_queries(task, env, task.resolve("naive"), features, 4, 6, rng)
+    assert verdict == "exploitable" and len(pairs) == 6
+    for pair in pairs:
+        loop, intended = sorted(pair, key=lambda clip: bool(clip.episode.success))
+        assert intended.stop == len(intended.episode) and intended.episode.success
+        assert len(loop.inputs) == loop.stop - loop.start >= 4 and not loop.episode.success
+    assert exploit_queries(task, env, task.resolve("potential"), features, 4, 6, rng) == (
+        "safe",
+        [],
+    )
+
+
+def test_labels_go_to_exploits_only_until_the_audit_finds_none(tmp_path, monkeypatch):
+    specs = iter(["naive", "potential"])
+
+    def queries(task, env, spec, *rest):
+        return exploit_queries(task, env, task.resolve(next(specs)), *rest)
+
+    monkeypatch.setattr("shapegym.learning.preferences.exploit_queries", queries)
+    done = learn_preferences(
+        DOOR_KEY, SimulatedTeacher(), out=tmp_path, labels=100, rounds=1, **QUICK
+    )
+    assert (done.labels, done.verdict) == (90, "safe")
+    assert [label.round for label in LabelFile(tmp_path / "labels.jsonl").labels[79:81]] == [1, 2]
+    assert done.spec.terms["preferences"].pessimism == 1

@@ -1,3 +1,4 @@
+import copy
 import json
 
 import jsonschema
@@ -32,7 +33,7 @@ def test_a_real_model_keeps_to_the_schema_and_its_seeds():
 
 
 def test_our_decoding_agrees_with_transformers_own(monkeypatch):
-    monkeypatch.setattr("shapegym.model_clients.local._precision", lambda device: torch.float32)
+    monkeypatch.setattr("shapegym.model_clients.precision.has_bfloat16", lambda device: False)
     model, tokenizer = (
         open_model(SMALL_MODEL, timeout=77, cache=False, device="cpu"),
         load(SMALL_MODEL, "AutoTokenizer"),
@@ -141,7 +142,7 @@ def test_prompts_can_be_replaced(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("architecture", tiny_models.CHAT_CONFIGS)
 def test_every_sort_of_layer_writes_what_transformers_does(architecture, tmp_path, monkeypatch):
-    monkeypatch.setattr("shapegym.model_clients.local._precision", lambda device: torch.float32)
+    monkeypatch.setattr("shapegym.model_clients.precision.has_bfloat16", lambda device: False)
     name = tiny_models.chat_model(tmp_path, architecture)
     model, tokenizer = open_model(name, cache=False, device="cpu"), load(name, "AutoTokenizer")
     network = load(name, "AutoModelForCausalLM", dtype=torch.float32)
@@ -155,3 +156,19 @@ def test_every_sort_of_layer_writes_what_transformers_does(architecture, tmp_pat
     for asked in (question, free):
         alone = [model.sample(asked, [seed])[0].text for seed in range(3)]
         assert [reply.text for reply in model.sample(asked, range(3))] == alone
+
+
+def test_a_model_held_in_half_precision_computes_as_one_in_full():
+    from transformers import LlamaConfig, LlamaForCausalLM
+
+    from shapegym.model_clients.precision import widen
+
+    sizes = {"hidden_size": 16, "intermediate_size": 32, "num_attention_heads": 2, "vocab_size": 50}
+    config = LlamaConfig(
+        num_hidden_layers=1, tie_word_embeddings=True, attention_bias=True, **sizes
+    )
+    half = LlamaForCausalLM(config).bfloat16()
+    full, tokens = copy.deepcopy(half).float(), torch.arange(7)[None]
+    widen(half)
+    assert half.model.layers[0].mlp.up_proj.weight.dtype == torch.bfloat16
+    assert torch.allclose(half(tokens).logits, full(tokens).logits, atol=1e-6)

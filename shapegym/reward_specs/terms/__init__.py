@@ -25,6 +25,7 @@ from shapegym.reward_specs.terms.stages import Stage, Stages
 from shapegym.reward_specs.terms.subgoals import Subgoals
 from shapegym.reward_specs.terms.success_potential import SuccessPotential
 from shapegym.reward_specs.terms.verifier import Verifier
+from shapegym.reward_specs.terms.vision import Vision
 
 __all__ = [
     "Airl",
@@ -59,6 +60,7 @@ __all__ = [
     "SuccessPotential",
     "Term",
     "Verifier",
+    "Vision",
     "register_term",
     "term_kinds",
 ]

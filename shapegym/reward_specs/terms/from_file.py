@@ -59,9 +59,9 @@ def reader(
     if encoder is None:
         inputs = Inputs(over, binder, state_only=state_only)
         return inputs.features, inputs.size
-    from shapegym.model_clients.images import ImageEncoder
+    from shapegym.model_clients.images import open_encoder
 
-    images = ImageEncoder(encoder, binder.context.device)
+    images = open_encoder(encoder, binder.context.device)
     frames = binder.array((over or ["obs"])[0], "over", state_only=state_only)
 
     def read(batch: Batch) -> Array:

@@ -1,6 +1,7 @@
 """The ``oni`` term."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -10,7 +11,7 @@ from shapegym._util.masks import Mask
 from shapegym.model_clients.prompts import as_data
 from shapegym.reward_specs.batch import Array, Batch
 from shapegym.reward_specs.binder import Binder
-from shapegym.reward_specs.fields import Number, Size, keyword
+from shapegym.reward_specs.fields import Number, Share, Size, keyword
 from shapegym.reward_specs.judging.judge import Judge, JudgeSettings, Words, key_of, keys_of
 from shapegym.reward_specs.judging.labels import LABEL_SIZE, Labels
 from shapegym.reward_specs.statistics import RunningMoments
@@ -18,7 +19,18 @@ from shapegym.reward_specs.terms.base import BoundTerm, ScheduleEnd, Term, regis
 from shapegym.reward_specs.visits import VisitCounts
 
 _FORMS = ("retrieval", "classification", "ranking")
+PROMPTS = ("subgoal", "progress", "step")
 _RIVALS = 3
+_BETWEEN_CLAUSES = re.compile(r"(?:[,;.](?:\s+|$)|\s+(?=(?:and|then)\s))(?:and\s+)?(?:then\s+)?")
+
+
+def clauses_of(goal: str) -> list[str]:
+    """The parts of a goal.
+
+    >>> clauses_of("Open doors, take the key and then leave.")
+    ['Open doors', 'take the key', 'leave']
+    """
+    return [part for part in _BETWEEN_CLAUSES.split(goal.strip()) if part] or [goal]
 
 
 @register_term
@@ -42,6 +54,12 @@ class Oni(JudgeSettings, Term):
     form: Annotated[Literal["retrieval", "classification", "ranking"], keyword(*_FORMS)] = _FORMS[0]  # type: ignore[assignment]
     """`retrieval` looks up a yes or no. `classification` fits those to the captions' words.
     `ranking` fits a Bradley-Terry score to comparisons, and converts it to a z-score."""
+    prompt: Annotated[Literal["subgoal", "progress", "step"], keyword(*PROMPTS)] | None = None
+    """`subgoal` asks whether a caption does one clause of the goal, for each clause. `progress` and
+    `step` ask once, about the whole goal. With none, training [tests](../llm.md#testing-a-judge)
+    the judge and takes the best, and a wrapper takes `subgoal`."""
+    cutoff: Share = 0.5
+    """A caption is helpful if the model's probability of yes is above this."""
     threshold: Number = 1.0
     """In `ranking`, a z-score below this counts as 0."""
     power: Number = 3.0
@@ -51,9 +69,22 @@ class Oni(JudgeSettings, Term):
     capacity: Size = 100_000
     """How many labels are kept."""
 
+    def _chances(self, judge: Judge, caption: str) -> Iterator[float]:
+        text = as_data(caption)
+        if self.prompt in ("progress", "step"):
+            name = "judge_helpful" if self.prompt == "progress" else "judge_step"
+            yield judge.probability(name, goal=self.goal, text=text)
+        else:
+            for clause in clauses_of(self.goal):
+                yield judge.probability("judge_subgoal", subgoal=clause, text=text)
+
+    def chance_helpful(self, judge: Judge, caption: str) -> float:
+        """The model's probability that the caption is helpful."""
+        return max(self._chances(judge, caption))
+
     def is_helpful(self, judge: Judge, caption: str) -> bool:
         """The model's label."""
-        return judge.probability("judge_helpful", goal=self.goal, text=as_data(caption)) > 0.5
+        return any(chance > self.cutoff for chance in self._chances(judge, caption))
 
     def accepts(self, judge: Judge, text: str) -> bool:
         return self.is_helpful(judge, text)

@@ -19,7 +19,7 @@ class Preference(FromFile):
 
     keeps_optimal_policy = False
     state = "none"
-    methods = ("preferences",)
+    methods = ("preferences", "ideal_point")
     example: ClassVar = {"file": "examples/door_key_preferences.npz"}
 
     kind: Literal["preference"] = "preference"

@@ -20,8 +20,8 @@ class SuccessPotential(NetworkSettings, Term):
     """A potential: the probability of success from a state, as learned from finished episodes.
 
     After PAV (Setlur et al. 2024) and our reading of MRT (Qu et al. 2025). The prover is the
-    learner's recent policy; to use another, freeze the term or load another run's `state`.
-    It can help only once some episodes succeed.
+    learner's recent policy, so it only repeats what the critic knows. The paper's gain needs
+    another prover: load the `state` that this term learned under that policy, and set `fixed`.
     """
 
     keeps_optimal_policy = True
@@ -34,6 +34,8 @@ class SuccessPotential(NetworkSettings, Term):
     """What the predictor sees of the state. By default the whole observation."""
     success: Expression = "task_reward > 0"
     """Read on an episode's last step."""
+    fixed: bool = False
+    """Keep the predictor as the spec's `state` has it."""
     batch_size: Size = 256
     """States per gradient step of the predictor. An episode contributes at most 16."""
 
@@ -49,15 +51,16 @@ class _BoundSuccessPotential(BoundPotential):
 
         super().__init__(binder, self._probability)
         self._inputs = Inputs(term.over, binder, state_only=True)
+        self._is_fixed = term.fixed
         self._success = binder.formula(term.success, "success")
         self.model = Classifier(term, binder, self._inputs.size)
         self._sample = EpisodeSample(self._inputs.size, binder)
 
     def _probability(self, batch: Batch) -> Array:
         inputs = self._inputs.features(batch)
-        if not self.frozen:
+        if not (self.frozen or self._is_fixed):
             self.model.watch(inputs)
-        self._sample.offer(inputs, batch)
+            self._sample.offer(inputs, batch)
         return (1 + np.tanh(self.model.logits(inputs) / 2)) / 2
 
     def start(self, batch: Batch, weight: float) -> None:
@@ -66,7 +69,7 @@ class _BoundSuccessPotential(BoundPotential):
 
     def pay(self, batch: Batch, weight: float, allowed: Mask | None) -> Array:
         reward, ended = super().pay(batch, weight, allowed), batch.terminated | batch.truncated
-        if any_true(ended) and not self.frozen:
+        if any_true(ended) and not (self.frozen or self._is_fixed):
             outcome = self._binder.require_finite(np.where(ended, self._success(batch), 0.0), batch)
             states, steps = self._sample.of(ended, batch)
             won, used = np.broadcast_to(outcome[ended, None] != 0, steps.shape), steps > 0

@@ -22,7 +22,7 @@ from shapegym.rollouts.examples import find_examples
 from shapegym.rollouts.task import EnvLike
 
 _OF_EACH, _LEAST_OF_EACH, _MOST_CAPTIONS = 24, 8, 100
-_CUTOFFS = (0.7, 0.5, 0.6, 0.8, 0.4, 0.3)  # of two that tie, the earlier is taken
+_CUTOFFS = (0.7, 0.6, 0.8, 0.5)  # none rewards a "no". Of two that tie, the earlier is taken
 _KINDS = ("oni", "subgoals", "rubric")
 _SHARED_OPTIONS = Term.model_fields.keys() - {"kind"}  # weights and gates are not under test
 _COST_IN_FAILURE = 2

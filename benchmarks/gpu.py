@@ -94,7 +94,7 @@ def encoder(name: str, device: str, folder: Path) -> Result:
     """Frames a second."""
     model = ImageEncoder(name, device)
     pictures = np.random.default_rng(0).integers(256, size=(FRAMES, 160, 160, 3)).astype(float)
-    return timed(lambda _: model(pictures), FRAMES)
+    return timed(lambda number: model(pictures + number), FRAMES)  # it remembers a frame
 
 
 def judge(name: str, device: str, folder: Path) -> Result:

@@ -67,26 +67,19 @@ def implicit() -> None:
     """PRIME: a learner with no critic, credit for each turn, and only the outcome to learn from."""
     term = {"kind": "implicit", "form": "pairs", "learning_rate": 1e-2, "batch_size": 16}
     rewards = {"implicit": {"terms": {"t": term}}, "sparse": "sparse"}
-    versus("Quest", "implicit", rewards, algo="per_turn", steps=50_000)
+    versus("Repair", "implicit", rewards, algo="per_turn", steps=25_000)
 
 
 def barfi() -> None:
     """BARFI: CartPole with a bonus for copying a good controller, or a bad one."""
     good = "action == (obs[2] + 0.3 * obs[3] > 0)"
-    rewards: dict[str, Any] = {}
-    for name, value in (("bad", f"not ({good})"), ("good", good)):
-        spec = {
-            "terms": {"hint": {"kind": "dense", "value": f"1 if {value} else -0.2", "weight": 5}}
-        }
-        rewards |= {f"{name} with BARFI": (spec, {"barfi": True}), name: spec}
     asked = {"steps": 16_000, "settings": {"eval_episodes": 5, "eval_points": 4}}
-    versus(
-        "CartPole-v1",
-        "barfi",
-        rewards | {"none": "task"},
-        lambda run: mean_score(run) / 500,
-        **asked,
-    )
+    asked["score"] = lambda run: mean_score(run) / 500
+    for name, value in (("bad", f"not ({good})"), ("good", good)):
+        term = {"kind": "dense", "value": f"1 if {value} else -0.2", "weight": 5}
+        spec = {"terms": {"hint": term}}
+        rewards = {"barfi": (spec, {"barfi": True}), "none": "task", "added": spec}
+        versus("CartPole-v1", f"barfi-{name}", rewards, **asked)
 
 
 def occupancy() -> None:
@@ -99,9 +92,11 @@ def occupancy() -> None:
         true_return = fmean(sum(rollout(env, safe, seed).objectives) for seed in range(20))
         print(f"The safe policy's true return is {true_return:.2f}")
         learning.learn_occupancy(data, out=model)
-    term = {"kind": "occupancy", "file": str(model / "model.npz"), "weight": 0.03}
+    term = {"kind": "occupancy", "file": str(model / "model.npz"), "weight": 0.1}
+    term |= {"batch_size": 128, "learning_rate": 3e-3}
+    asked = {"steps": 80_000, "settings": {"eval_deterministic": False}}  # it aims at a mixture
     rewards = {"occupancy": {"terms": {"near": term}}, "proxy": "task"}
-    versus(task, "occupancy", rewards, lambda run: run.final.true_return, steps=80_000)
+    versus(task, "occupancy", rewards, lambda run: run.final.true_return, **asked)
 
 
 def formulas() -> None:
@@ -122,21 +117,18 @@ def formulas() -> None:
 
 def with_frames() -> gym.Env:
     """A grid with one level, so that the encoder meets few different frames."""
-    return AddFrames(gym.make("shapegym/Empty-8x8-v0", render_mode="rgb_array"))
+    return AddFrames(gym.make("shapegym/Empty-6x6-v0", render_mode="rgb_array"))
 
 
 def frames() -> None:
     """Perceptual rewards: progress from the frames of a few demonstrations, through DINOv2."""
     data, model = ROOT / "frames-data", ROOT / "frames-model"
     if not model.exists():
-        learning.record("shapegym/Empty-8x8-v0", out=data, episodes=5, noise=0.4, frames=True)
+        learning.record("shapegym/Empty-6x6-v0", out=data, episodes=5, noise=0.4, frames=True)
         learning.learn_progress(data, out=model, over=["frames"])
     rewards = {"frames": model / "reward.yaml", "sparse": "sparse"}
-    asked = {
-        "steps": 6_000,
-        "settings": {"eval_episodes": 4, "eval_points": 6, "eval_max_steps": 40},
-    }
-    versus(with_frames, "frames", rewards, **asked)
+    few = {"eval_episodes": 1, "eval_max_steps": 30, "initial_q": 0}
+    versus(with_frames, "frames", rewards, algo="tabular", steps=3_000, settings=few)
 
 
 def exprd() -> None:

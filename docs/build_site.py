@@ -28,6 +28,7 @@ NAVIGATION = {
         "gates",
         "machines",
         "llm",
+        "vision",
         "learned",
     ],
     "Check it": ["audit", "training", "lm-training", "benchmark"],

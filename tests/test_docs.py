@@ -34,7 +34,7 @@ SHORTER = {
     "agent shapegym/Repair-v0": "--env-arg max_steps=2",
     "tune": "--trials 2",
     "learn preferences": "--labels 2 --rounds 1 --teacher simulated --steps 512",
-    "learn preferences Pendulum-v1": "--labels 12",
+    "learn preferences Pendulum-v1": "--labels 12 --teacher ranking",
     "learn vision": "--frames 20",
 }
 # These commands exit with 1 on a finding. Each use of one is listed by how it begins, with its exit
@@ -107,7 +107,7 @@ def run_command(line, monkeypatch):
         words = ["shapegym", *words]
     assert words[0] == "shapegym", f"nothing runs {line!r}"
     saved_as = words.pop() if words[-2] == ">" and words.pop(-2) else None
-    shorter = " ".join(SHORTER.get(" ".join(words[1:end]), "") for end in (2, 3))
+    shorter = " ".join(SHORTER.get(" ".join(words[1:end]), "") for end in (2, 3, 4))
     code, verdict = expected_of(words)
     monkeypatch.setattr(sys, "argv", words + shorter.split())
     with pytest.raises(SystemExit) as stop, redirect_stdout(io.StringIO()) as printed:

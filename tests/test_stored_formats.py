@@ -12,6 +12,8 @@ from shapegym.agents import evaluate, load_policy, train
 from shapegym.benchmark.suite import load_suite
 from shapegym.learning import SimulatedTeacher, learn_preferences, tune
 from shapegym.llm import learn_safety_note, open_model, replay
+from shapegym.rollouts import rollout
+from shapegym.rollouts.policy import solver_of
 from shapegym.wrappers import ShapeReward
 from tests.helpers import DOOR_KEY, SMALL_MODEL, episode
 
@@ -99,3 +101,16 @@ def test_preferences_go_on_from_their_labels(tmp_path):
 def test_a_tabular_run():
     score = evaluate(SAMPLES / "tabular-run-v1", "shapegym/OfficeCoffee-v0", episodes=1)
     assert (score.success_rate, score.episode_length) == (1, 15)
+
+
+def test_a_design_with_a_confirmation(tmp_path):
+    record = json.loads((SAMPLES / "records-v2/design.json").read_text())
+    again = replay(SAMPLES / "records-v2", out=tmp_path)
+    assert again.to_dict() == record["result"] and again.confirmation.seeds == [1000, 1001]
+
+
+@pytest.mark.parametrize("name", ["vision-v1", "ideal-point-v1"])
+def test_reward_models_of_frames_and_of_a_user(name):
+    env = ShapeReward(gym.make(DOOR_KEY), SAMPLES / name / "reward.yaml")
+    expected = json.loads((SAMPLES / name / "rewards.json").read_text())
+    assert rollout(env, solver_of(env), 0).rewards == pytest.approx(expected)

@@ -33,6 +33,7 @@ MEASURED = {
     "progress": Gain("results.md#from-demonstrations-and-outcomes"),
     "rnd": _NOVELD,
     "stages": Gain(_BY_TASK, "Reach", "llm"),
+    "vision": Gain("results.md#vision-models"),
 }
 # Spelled out, so that whoever adds a kind has to decide where it belongs.
 EXPERIMENTAL = {

@@ -67,7 +67,7 @@ lesson.show_curves(runs, "success_rate")
 #
 # ## With a live model
 #
-# Set `LIVE` to try it. It needs `pip install ".[llm]"`, downloads 3.4 GB and holds about 9 GB in
+# Set `LIVE` to try it. It needs `pip install ".[llm]"`, downloads 3.4 GB and holds under 5 GB in
 # memory. To use an OpenAI-compatible server instead, see `docs/llm.md`.
 
 # %%

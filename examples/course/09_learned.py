@@ -41,6 +41,7 @@ preferences = learning.learn_preferences(
     labels=lesson.amount(200, short=8),
     rounds=lesson.amount(2, short=1),
     steps=lesson.amount(20_000, short=1000),
+    audits=False,
     settings={"eval_episodes": 2},
 ).spec
 print(preferences.summary())

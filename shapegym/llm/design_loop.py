@@ -37,7 +37,8 @@ def run_design(
     with Experiment.open(folder, DESIGN, request) as experiment:
         if recorded and not experiment.steps:
             experiment.update(**recorded)
-        if not experiment.result:
+        replies = (step for name, step in experiment.steps.items() if name.startswith("reply "))
+        if not experiment.result or (model and any(reply["is_outage"] for reply in replies)):
             loop = _Loop(task, experiment, model, runner, say or (lambda line: None))
             experiment.finish(loop.run().to_dict())
         result = Design.from_dict(folder, experiment.result)

@@ -12,7 +12,7 @@ from shapegym.rollouts.examples import MOST_STEPS, find_examples
 from shapegym.rollouts.quantities import declared_numbers
 from shapegym.signals import Signal
 
-_LEVELS, _RANDOM_EPISODES = 5, 8
+_LEVELS, _RANDOM_EPISODES, _LEAST_STEPS = 5, 8, 20_000
 _MOST_OFFERED, _MOST_FLAGS = 10, 6
 
 
@@ -48,10 +48,10 @@ def _weight(episodes: list[Episode], gamma: float) -> float:
 
 
 def survey(task: Task, gamma: float, steps: int) -> Survey:
-    """Find successes on training levels: by the task's solver, or in ``steps`` of exploration."""
+    """Find successes on training levels: by the task's solver, or in about ``steps`` steps."""
     with task.open(numeric=True) as env:
         won, random, source, quantities = find_examples(
-            task, env, _LEVELS, _RANDOM_EPISODES, min(steps, MOST_STEPS)
+            task, env, _LEVELS, _RANDOM_EPISODES, min(max(steps, _LEAST_STEPS), MOST_STEPS)
         )
         signals, columns = quantities.described([one.rows for one in won + random])
     if not signals:

@@ -87,3 +87,11 @@ def test_a_finished_benchmark_has_a_report(shapegym, tmp_path):
 
 def test_bench_suggests_the_suite_that_was_meant(shapegym):
     assert "Did you mean 'quick'" in shapegym("bench quik", 2).err
+
+
+def test_a_judge_that_is_no_better_than_chance_exits_with_1_and_writes_nothing(shapegym, server):
+    server.script = [{"answer": "yes"}]
+    Path("j.yaml").write_text("terms: {j: {kind: oni, goal: Win.}}")
+    printed = shapegym(f"judge {DOOR_KEY} --reward j.yaml --out tested.yaml", 1).out
+    assert "no better than chance" in printed and not Path("tested.yaml").exists()
+    assert "no better than chance" in shapegym(f"train {DOOR_KEY} --reward j.yaml {TINY}", 1).err

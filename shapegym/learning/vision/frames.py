@@ -47,6 +47,10 @@ class Frames:
             steps = [at for at, info in enumerate(one.infos) if at and not reported_success(info)]
             if steps and not one.success:
                 unsolved.append((n, steps[-1] if one.terminated else int(rng.choice(steps))))
+        if len(unsolved) < _LEAST_OF_EACH:  # in an easy task, take the starts of successes too
+            unsolved += [
+                (n, 0) for n, at in solved if not reported_success(self.episodes[n].infos[1])
+            ]
         if (count := min(len(solved), len(unsolved), OF_EACH)) < _LEAST_OF_EACH:
             raise InputError(
                 f"testing a vision model takes {_LEAST_OF_EACH} successful episodes and as many "

@@ -79,16 +79,15 @@ def labels() -> None:
 
 def speed() -> None:
     """Pairs of runs without and with the judge."""
+    judged = oni(ENV, prompt="progress")  # which is not tested first
     context = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
         rounds = [
-            [pool.submit(timed, reward, seed).result() for reward in ("sparse", oni(ENV))]
+            [pool.submit(timed, reward, seed).result() for reward in ("sparse", judged)]
             for seed in range(ROUNDS)
         ]
     print("Seconds and success, without and with the judge:", np.round(rounds, 2).tolist())
-    print(
-        f"Share of the speed kept: {median(plain[0] / judged[0] for plain, judged in rounds):.0%}"
-    )
+    print(f"Share of the speed kept: {median(plain[0] / other[0] for plain, other in rounds):.0%}")
 
 
 if __name__ == "__main__":

@@ -15,11 +15,14 @@ from statistics import fmean
 from tempfile import TemporaryDirectory
 
 import gymnasium as gym
+import numpy as np
 from seeds import SEEDS, over_seeds, show
 
 from shapegym import learning
 from shapegym.agents import Run, train
 from shapegym.learning.labels import LabelFile
+from shapegym.reward_specs.fitted import RewardModel
+from shapegym.rollouts import RandomPolicy, rollout
 from shapegym.wrappers import DelayReward
 
 ROOT = Path("runs/learned")
@@ -97,6 +100,17 @@ def ceiling(folder: Path, sign: int) -> float:
     return fmean((a > b) == one.first for (a, b), one in zip(sums, labels, strict=True))
 
 
+def agreement(model: RewardModel, sign: int) -> float:
+    """How often a model ranks two new clips as the teacher's true reward does."""
+    env = gym.make("Pendulum-v1")
+    played = (rollout(env, RandomPolicy(env.action_space), seed) for seed in range(40))
+    clips = np.array([one.observations[1:] for one in played]).reshape(-1, 10, 3)
+    clips = np.random.default_rng(0).permutation(clips)
+    returns = model.members(clips.reshape(-1, 3)).mean(0).reshape(-1, 2, 10).sum(2)
+    true = sign * clips[..., 0].reshape(-1, 2, 10).sum(2)
+    return float(np.mean(returns.argmax(1) == true.argmax(1)))
+
+
 def users(seeds: Iterable[int] = range(SEEDS)) -> None:
     """Two teachers on Pendulum: one wants the rod up, and the other down. One label in ten errs."""
     scores = defaultdict(list)
@@ -113,6 +127,8 @@ def users(seeds: Iterable[int] = range(SEEDS)) -> None:
         for method in ("vpl", "pal"):
             with TemporaryDirectory() as out:
                 found = learning.learn_users(folders, out=out, method=method, seed=seed).values()
+                models = [RewardModel.load(Path(out, name, "model.npz")) for name in folders]
+            scores[f"{method}, with no errors"].append(fmean(map(agreement, models, (1, -1))))
             scores[method].append(fmean(one.accuracy for one in found))
         scores["the teachers' true rewards"].append(fmean(map(ceiling, folders.values(), (1, -1))))
         scores["one shared model"].append(fmean(one.shared_accuracy for one in found))

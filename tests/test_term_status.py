@@ -38,7 +38,7 @@ def test_the_table_and_the_pages_mark_the_experimental_kinds():
     pages = {page.stem: page.read_text(encoding="utf-8") for page in DOCS.glob("terms/*.md")}
     on_pages = {kind for kind, text in pages.items() if "**experimental**" in text}
     assert in_table == on_pages == EXPERIMENTAL
-    assert {"grpo_lambda", "trust_grpo", "implicit", "success_potential"} <= in_table
+    assert {"grpo_lambda", "trust_grpo", "implicit"} <= in_table
 
 
 @pytest.mark.parametrize("kind", MEASURED)

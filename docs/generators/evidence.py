@@ -12,6 +12,7 @@ class Gain(NamedTuple):
 
 
 _BY_TASK = "strategies.md#the-presets-on-each-task"
+_AS_IN_ITS_PAPER = Gain("results.md#in-the-papers-settings")
 _NOVELD = Gain(_BY_TASK, "MultiRoom-N4-S5", "intrinsic")
 _COUNTS = Gain(_BY_TASK, "Quest", "intrinsic")
 
@@ -27,22 +28,24 @@ MEASURED = {
     "gail": Gain("results.md#adversarial-imitation"),
     "machine": Gain("machines.md#tabular-q-learning"),
     "noveld": _NOVELD,
+    "occupancy": _AS_IN_ITS_PAPER,
     "oni": Gain("results.md#judging-steps"),
     "potential": Gain("strategies.md#the-benchmark"),
+    "preference": Gain("results.md#preferences"),
     "product": _COUNTS,
     "progress": Gain("results.md#from-demonstrations-and-outcomes"),
     "rnd": _NOVELD,
     "stages": Gain(_BY_TASK, "Reach", "llm"),
+    "success_potential": _AS_IN_ITS_PAPER,
     "vision": Gain("results.md#vision-models"),
 }
 # Spelled out, so that whoever adds a kind has to decide where it belongs.
 EXPERIMENTAL = {
-    # Measured with no gain. Policies trained on a finished `preference` model learn its exploits.
-    *("implicit", "preference", "success_potential"),
+    "implicit",  # measured with no gain
     # Not measured.
     *("carl", "clip_delta", "delta", "disagreement", "e3b", "e3b_rnd", "ensemble"),
     *("event", "g_ra", "grpo_lambda", "hierarchical", "icm", "igpo", "impact"),
-    *("information_gain", "knn", "krc", "log_sigmoid", "min_form", "ngu", "occupancy", "par"),
+    *("information_gain", "knn", "krc", "log_sigmoid", "min_form", "ngu", "par"),
     *("re3", "recent", "renorm", "ride", "rubric", "score_clip", "semantic", "spa", "subgoals"),
     *("sweet_spot", "trust_grpo", "verifier", "video_mtr"),
     *("action_rate", "action_smoothness", "air_time", "energy_cost", "foot_slip", "grasp"),

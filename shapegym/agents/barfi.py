@@ -45,6 +45,15 @@ class LearnTrust(BaseCallback):
         self._rewards: list[np.ndarray] = []
         self._ended: list[np.ndarray] = []
 
+    def _on_training_start(self) -> None:
+        """Trust is earned: one rollout of a bad heuristic can end a policy's exploration."""
+        for name in self.trust if not self.model.num_timesteps else ():
+            self._set_trust(name, 0.0)
+
+    def _set_trust(self, name: str, trust: float) -> None:
+        self.trust[name] = max(trust, _LEAST_TRUST)
+        self._engine.set_weight(name, self.trust[name] * self._first[name])
+
     def _on_step(self) -> bool:
         env: Any = self.training_env.unwrapped
         parts = reward_terms(env.last_info, env.last_reward)
@@ -68,10 +77,8 @@ class LearnTrust(BaseCallback):
         returns = self._returns()
         alignments = self._alignments(returns) if returns[0].any() else [0.0] * len(self.trust)
         for name, alignment in zip(self._first, alignments, strict=True):
-            trust = (1 - _DECAY) * self.trust[name] + _RATE * alignment
-            self.trust[name] = trust = max(trust, _LEAST_TRUST)
-            self._engine.set_weight(name, trust * self._first[name])
-            self.logger.record(f"trust/{name}", trust)
+            self._set_trust(name, (1 - _DECAY) * self.trust[name] + _RATE * alignment)
+            self.logger.record(f"trust/{name}", self.trust[name])
 
     def _alignments(self, returns: np.ndarray) -> list[float]:
         model: Any = self.model

@@ -1,6 +1,7 @@
 """The design loop: survey, then propose, race, vary and reflect in each round, and confirm."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from string import ascii_lowercase
@@ -74,6 +75,7 @@ class _Loop:
     def run(self) -> Design:
         """Every round, and the confirmation."""
         best: Candidate | None = None
+        untuned = None  # the best before it was tuned, on the seed that new candidates get
         rounds, entered = [], self._from_start()
         for number in range(1, self._request["rounds"] + 1):
             prompt = self._experiment.once(f"prompt {number}", partial(self._prompt, best))
@@ -81,8 +83,8 @@ class _Loop:
             if number == 1 and not self._trials.race({SPARSE: self._sparse}):
                 raise InputError(f"with the sparse reward, {self._trials.failures[SPARSE]}")
             before, winner, entered = best, self._race(entered), []
-            if winner and self._beats(winner, best):
-                best = self._tuned(winner)
+            if winner and self._beats(winner, untuned):
+                best, untuned = self._tuned(winner), winner
             rounds.append(f"Round {number}: {self._in_words(best, before, winner)}")
             self._say(rounds[-1])
         self._rescore()
@@ -120,8 +122,8 @@ class _Loop:
         reply = best.reply or RewardSpec.from_dict(best.spec).to_json()
         return [*messages, briefing.turn("assistant", reply), briefing.turn("user", told)]
 
-    def _race(self, candidates: list[Candidate]) -> Candidate | None:
-        winner = self._trials.race({one.name: one.spec or {} for one in candidates})
+    def _race(self, candidates: list[Candidate], seeds_on: int = 0) -> Candidate | None:
+        winner = self._trials.race({one.name: one.spec or {} for one in candidates}, seeds_on)
         for one in candidates:
             if one.name in self._trials.failures:
                 one.status, one.reason = "failed", self._trials.failures[one.name]
@@ -155,12 +157,17 @@ class _Loop:
             )
             for letter, (change, spec) in zip(ascii_lowercase, changes, strict=False)
         ]
-        winner, self._ablations = self._race([v for v in variants if v.status == "passed"]), []
-        for one in (one for one in variants if one.status in ("trained", "dropped")):
-            own = self._trials.score(one.name)
-            before = self._trials.score(parent.name, own.steps)
-            self._ablations.append(f"{one.change}: {own.mean - before.mean:+.2f}")
-        return winner if winner and self._beats(winner, parent) else parent
+        # On another seed, with the parent among them, since its win may have been that seed's luck.
+        again = replace(parent, name=f"{parent.name}-again")
+        passed, self._ablations = [one for one in variants if one.status == "passed"], []
+        winner = self._race([again, *passed], seeds_on=1) if passed else None
+        if winner is None or again.status == "failed":
+            return parent
+        for one in (one for one in passed if one.status != "failed"):
+            steps = min(self._trials.score(each.name).steps for each in (one, again))
+            own, before = (self._trials.score(each.name, steps).mean for each in (one, again))
+            self._ablations.append(f"{one.change}: {own - before:+.2f}")
+        return winner if self._beats(winner, again) else parent
 
     def _in_words(
         self, best: Candidate | None, before: Candidate | None, winner: Candidate | None

@@ -32,6 +32,7 @@ class Trials:
         self._asked = experiment.record["request"]
         self._steps: int = self._asked["settings"]["steps"]
         self._slices: dict[str, list[Curve]] = {}  # each arm's curve after each of its slices
+        self._seeds: dict[str, int] = {}  # of each arm
         self._any_success = False
         self.failures: dict[str, str] = {}
 
@@ -41,7 +42,7 @@ class Trials:
 
     def _slice(self, name: str, spec: Any, past: int) -> TrainingJob:
         size = math.ceil(self._steps / SLICES)
-        request = self._request(spec, self._asked["seed"], checkpoint_steps=size)
+        request = self._request(spec, self._seeds[name], checkpoint_steps=size)
         return TrainingSlice(request, self._experiment.folder / "runs" / name, past)
 
     def run_of(self, name: str, spec: Any) -> Run:
@@ -91,8 +92,8 @@ class Trials:
         return float(np.interp(grid, curve["steps"], self._scores(curve)).mean())
 
     def score(self, name: str, steps: int | None = None) -> Score:
-        """Its score over its training so far, or over its first ``steps`` steps."""
-        curve, steps = self._slices[name][-1], steps or min(self._trained(name), self._steps)
+        """Its score over its training so far, up to ``steps`` steps."""
+        curve, steps = self._slices[name][-1], min(self._trained(name), steps or self._steps)
         at = curve["steps"][-1] if steps >= self._steps else steps
         final = float(np.interp(at, curve["steps"], self._scores(curve)))
         return Score(steps, self._mean(curve, steps), final, self._any_success)
@@ -103,8 +104,12 @@ class Trials:
         low, span = (0, 1) if self._any_success or not seen else (min(seen), np.ptp(seen) or 1)
         return {name: [(one - low) / span for one in own] for name, own in found.items()}
 
-    def race(self, specs: Specs) -> str | None:
-        """Share a budget among them, finish the leader, and name the best that is complete."""
+    def race(self, specs: Specs, seeds_on: int = 0) -> str | None:
+        """Share a budget among them, finish the leader, and name the best that is complete.
+
+        They train on the design's seed plus ``seeds_on``.
+        """
+        self._seeds |= dict.fromkeys(specs, (self._asked["seed"] + seeds_on) % 2**32)
         if not specs:
             return None
         self._say(f"Training {', '.join(specs)}")

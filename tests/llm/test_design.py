@@ -159,7 +159,8 @@ def test_the_next_round_is_told_the_ablations(server, tmp_path):
     assert variants["without 't'"] == {"key": key}
     assert variants["with three times the weight of 'key'"]["key"]["weight"] == 3
     told = server.requests[-1]["messages"][-1]["content"]
-    assert len(variants) == 6 and all(f"{change}: " in told for change in variants)
+    assert variants["with -2 added to the potential"]["shift"]["value"] == "-2"
+    assert len(variants) == 8 and all(f"{change}: " in told for change in variants)
 
 
 def test_an_environment_with_no_signals_is_read_from_its_code(server, tmp_path):

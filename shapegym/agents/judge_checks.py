@@ -139,7 +139,11 @@ def _checked(
             else:
                 checks.append(_check_by_reward(task, str(path[-1]), term, outcomes))
         except ModelError as error:
-            raise JudgeError(f"the judge failed: {error}", path) from None
+            failure = JudgeError(f"the judge failed in its test: {error}", path)
+            if not (only_unchecked and written.get("on_failure") == "warn"):
+                raise failure from None
+            warnings.warn(str(failure), stacklevel=2)
+            continue
         written |= checks[-1].choice
     return (RewardSpec.from_dict(data) if checks else spec), checks
 

@@ -7,7 +7,7 @@ import pytest
 from shapegym import InputError, RewardSpec
 from shapegym.agents import RunRequest, check_judges
 from shapegym.agents.judge_accuracy import accuracy_of, accuracy_of_pairs
-from shapegym.errors import UselessJudge
+from shapegym.errors import JudgeError, UselessJudge
 from shapegym.reward_specs.judging.judge import Judge
 from tests.helpers import DOOR_KEY, one_term
 from tests.llm.faulty_server import completion
@@ -71,3 +71,12 @@ def test_a_rubric_is_scored_and_a_spec_with_no_judge_is_refused(server):
     assert (check.accuracy, check.examples) == (1, 24)
     with pytest.raises(InputError, match="no judge to test"):
         check_judges(DOOR_KEY, "potential")
+
+
+def test_a_judge_that_may_fail_is_trained_on_untested_once_its_budget_is_spent(server):
+    server.script, term = [{"answer": "no"}], {"kind": "oni", "goal": GOAL, "max_calls": 3}
+    with pytest.raises(JudgeError, match="failed in its test: the budget is spent"):
+        RunRequest.create(DOOR_KEY, one_term(**term))
+    with pytest.warns(UserWarning, match="failed in its test"):
+        request = RunRequest.create(DOOR_KEY, lenient := one_term(**term, on_failure="warn"))
+    assert request.spec == RewardSpec.load(lenient)

@@ -1,4 +1,4 @@
-"""Small changes to the best spec: other weights, a lower potential, and each of its parts left out."""
+"""Small changes to the best spec: other weights, a lower potential, and each part left out."""
 
 from collections.abc import Collection, Iterator
 from copy import deepcopy

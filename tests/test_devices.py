@@ -11,6 +11,7 @@ from pytest import approx
 from shapegym.agents import load_policy, train
 from shapegym.model_clients import Question, open_model, pretrained
 from shapegym.model_clients.backend import list_of, object_of
+from shapegym.model_clients.images import open_encoder
 from shapegym.model_clients.model import _local_backend
 from shapegym.replies import POLICY_FACTS
 from shapegym.reward_specs import term_kinds
@@ -51,6 +52,7 @@ def cuda():
         yield
     pretrained._load.cache_clear()
     _local_backend.cache_clear()
+    open_encoder.cache_clear()
 
 
 @pytest.fixture(scope="module")

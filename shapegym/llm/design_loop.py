@@ -70,6 +70,7 @@ class _Loop:
         self._proposals = Proposals(task, experiment, model, self._form, self._sparse, say)
         self._trials = Trials(task, experiment, runner, say)
         self._about_start = ""  # for the prompt
+        self._on_second_seed: dict[str, str] = {}  # the arm that trained each candidate there
         self._ablations: list[str] = []  # of the best candidate so far
 
     def run(self) -> Design:
@@ -84,7 +85,11 @@ class _Loop:
                 raise InputError(f"with the sparse reward, {self._trials.failures[SPARSE]}")
             before, winner, entered = best, self._race(entered), []
             if winner and self._beats(winner, untuned):
-                best, untuned = self._tuned(winner), winner
+                ablations, tuned = self._ablations, self._tuned(winner)
+                if best is None or self._holds_after_tuning(tuned, best):
+                    best, untuned = tuned, winner
+                else:
+                    self._ablations = ablations
             rounds.append(f"Round {number}: {self._in_words(best, before, winner)}")
             self._say(rounds[-1])
         self._rescore()
@@ -143,6 +148,11 @@ class _Loop:
         mean = self._trials.score(one.name).mean
         return other is None or mean > self._trials.score(other.name).mean + LEAST_GAIN
 
+    def _holds_after_tuning(self, new: Candidate, best: Candidate) -> bool:
+        """Whether it is ahead on the second seed too, where both were trained on that."""
+        arms = [self._on_second_seed.get(one.name, "") for one in (new, best)]
+        return not all(arms) or self._trials.lead(*arms) > 0
+
     def _tuned(self, parent: Candidate) -> Candidate:
         """It or its best variant. What was asked for in feedback is not varied."""
         if self._request["feedback"] or parent.spec is None:
@@ -163,10 +173,9 @@ class _Loop:
         winner = self._race([again, *passed], seeds_on=1) if passed else None
         if winner is None or again.status == "failed":
             return parent
+        self._on_second_seed |= {parent.name: again.name, winner.name: winner.name}
         for one in (one for one in passed if one.status != "failed"):
-            steps = min(self._trials.score(each.name).steps for each in (one, again))
-            own, before = (self._trials.score(each.name, steps).mean for each in (one, again))
-            self._ablations.append(f"{one.change}: {own - before:+.2f}")
+            self._ablations.append(f"{one.change}: {self._trials.lead(one.name, again.name):+.2f}")
         return winner if self._beats(winner, again) else parent
 
     def _in_words(

@@ -12,7 +12,7 @@ _MOST_OF, _LASTING, _SAME_TIME = 0.75, 0.6, 0.05
 _TRENDS_A_STAGE, _NEARLY_AS_STRONG = 2, 0.25
 
 
-class Condition(NamedTuple):
+class StageEnd(NamedTuple):
     """That a quantity is 0, or that it is not."""
 
     text: str
@@ -41,14 +41,14 @@ class Trend(NamedTuple):
         return f"{'raise' if (self.end > self.start) == is_wanted else 'lower'} {self.name}"
 
 
-def conditions_of(signals: Sequence[Signal]) -> list[Condition]:
+def conditions_of(signals: Sequence[Signal]) -> list[StageEnd]:
     """What may end a stage: a flag, its opposite, or a count that has reached 0."""
     flags = [(n, s.name) for n, s in enumerate(signals) if s.type == "bool"]
     counts = [(n, s.name) for n, s in enumerate(signals) if s.type == "int" and s.low == 0]
     return [
-        *(Condition(name, n, False) for n, name in flags),
-        *(Condition(f"not {name}", n, True) for n, name in flags),
-        *(Condition(f"{name} == 0", n, True) for n, name in counts),
+        *(StageEnd(name, n, False) for n, name in flags),
+        *(StageEnd(f"not {name}", n, True) for n, name in flags),
+        *(StageEnd(f"{name} == 0", n, True) for n, name in counts),
     ]
 
 
@@ -65,9 +65,9 @@ def without_cycles(rows: np.ndarray) -> np.ndarray:
     return rows[kept]
 
 
-def _milestones(signals: Sequence[Signal], won: Sequence[np.ndarray]) -> list[Condition]:
+def _milestones(signals: Sequence[Signal], won: Sequence[np.ndarray]) -> list[StageEnd]:
     """The conditions that come true before most successes and then last, in their order."""
-    found: list[tuple[float, Condition]] = []
+    found: list[tuple[float, StageEnd]] = []
     for condition in conditions_of(signals):
         times = []
         for holds in (condition.holds(rows) for rows in won):

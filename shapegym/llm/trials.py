@@ -98,6 +98,11 @@ class Trials:
         final = float(np.interp(at, curve["steps"], self._scores(curve)))
         return Score(steps, self._mean(curve, steps), final, self._any_success)
 
+    def lead(self, name: str, other: str) -> float:
+        """Its mean score less the other's, over the steps that both were trained for."""
+        steps = min(self.score(name).steps, self.score(other).steps)
+        return self.score(name, steps).mean - self.score(other, steps).mean
+
     def _slice_scores(self, names: Specs) -> dict[str, list[float]]:
         found = {n: [self._scores(curve)[-1] for curve in self._slices[n]] for n in names}
         seen = [one for own in self._slices.values() if own for one in own[-1]["scores"]]

@@ -86,3 +86,15 @@ def test_a_design_that_is_stopped_in_a_race_resumes_to_the_same_result(tmp_path,
     with pytest.raises(KeyboardInterrupt):
         design(DOOR_KEY, out=tmp_path / "b", **asked)
     assert design(DOOR_KEY, out=tmp_path / "b", **asked).to_dict() == whole.to_dict()
+
+
+def test_a_later_round_must_beat_the_best_as_it_was_tuned(tmp_path, monkeypatch):
+    def scripted(self, jobs):
+        scores = {"1.1": 0.1, "1.1-a": 0.9, "2.1": 0.5}
+        found = (scores.get(key.rpartition(" of ")[2], 0.2) for key in jobs)
+        return [{"steps": [0, 128], "scores": [one, one], "is_success": True} for one in found]
+
+    monkeypatch.setattr(Trials, "_curves", scripted)
+    monkeypatch.setattr("shapegym.llm.design_loop._Loop._prompt", lambda *_: [])
+    result = design(DOOR_KEY, out=tmp_path, model="random", samples=1, steps=128, settings=TINY)
+    assert result.best.name == "1.1-a" and "2.1-a" in {one.name for one in result.candidates}

@@ -33,7 +33,7 @@ def test_the_tests_of_significance():
 
 
 def test_a_real_judge_gets_a_prompt_that_tells_events_from_moves():
-    spec, (check,) = check_judges(DOOR_KEY, ONI)
+    spec, (check,) = check_judges("shapegym/DoorKey-6x6-v0", ONI)
     (term,) = spec.terms.values()
     assert check.is_better_than_chance and check.accuracy > 0.9 and term.weight == 0.05
     captions = (

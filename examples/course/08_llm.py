@@ -63,7 +63,7 @@ lesson.show_curves(runs, "success_rate")
 
 # %% [markdown]
 # It does beat the sparse reward. That need not be the model's doing: in `docs/results.md`, the same
-# loop does about as well with stages sampled at random. Always run that baseline, `--model random`.
+# loop does as well on several tasks with random stages. Always run that baseline, `--model random`.
 #
 # ## With a live model
 #

@@ -38,8 +38,8 @@ __all__ = [
 
 _LAZY = {"RewardSpec": "reward_specs", "Task": "rollouts"}
 _SUBPACKAGES = (
-    *("agents", "audit", "benchmark", "envs", "experiments", "grading", "learning", "llm"),
-    *("model_clients", "play", "reward_specs", "rollouts", "wrappers"),
+    *("agents", "audit", "benchmark", "curricula", "envs", "experiments", "grading", "learning"),
+    *("llm", "model_clients", "play", "reward_specs", "rollouts", "wrappers"),
     *("credit", "replies", "serving", "trl"),
 )
 

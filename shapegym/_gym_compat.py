@@ -18,6 +18,7 @@ from shapegym._util.numbers import as_reward
 from shapegym._util.validation import positive_int
 from shapegym.errors import InputError
 
+_FITTING = {("d", 1, float), ("l", 1, int), ("?", 1, bool)}  # the usual cases, checked first
 _CANNOT_HOLD = {"b": "iuf", "i": "f", "u": "f"}  # by NumPy's dtype kinds
 
 
@@ -141,6 +142,8 @@ def add_info(envs: VectorEnv, batched: dict[str, Any], info: dict[str, Any], ind
 def _makes_room(batched: dict[str, Any], key: str, value: Any) -> bool:
     """Let the entry of ``key`` hold ``value``. False if it is a None that has no place there."""
     if (held := batched.get(key)) is None or key == "final_obs":
+        return True
+    if type(held) is np.ndarray and (held.dtype.char, held.ndim, type(value)) in _FITTING:
         return True
     is_boxed = isinstance(held, np.ndarray) and held.dtype == object
     if value is None:

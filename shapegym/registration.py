@@ -1,14 +1,16 @@
 """Where environments meet wrappers: the ids behind ``gymnasium.make`` and ``make_vec``."""
 
+import inspect
 import sys
 from typing import Any
 
 import gymnasium as gym
+from gymnasium.envs.registration import load_env_creator
 
 from shapegym._gym_compat import time_limit_given_to_make
 from shapegym._util import user_modules
 from shapegym._util.validation import one_of, positive_int
-from shapegym.envs.catalog import NAMESPACE, TASKS
+from shapegym.envs.catalog import GAMES, NAMESPACE, TASKS
 from shapegym.envs.known import known_signals
 from shapegym.envs.levels import Split, level_bank, seeds_in
 from shapegym.envs.single import CoreEnv
@@ -107,9 +109,20 @@ def parallel_env(
     from shapegym.wrappers.parallel import ShapeReward
 
     known = [task.id for task in TASKS.values() if task.family == "multiagent"]
-    core: Any = TASKS[one_of("multi-agent task", env_id, known)].build(1, **settings)
-    env = TeamParallelEnv(core, env_id, render_mode)
+    if one_of("multi-agent task", env_id, [*known, *GAMES]) in GAMES:
+        env = _make_game(env_id, render_mode=render_mode, **settings)
+    else:
+        core: Any = TASKS[env_id].build(1, **settings)
+        env = TeamParallelEnv(core, env_id, render_mode)
     return env if reward is None else ShapeReward(env, reward)
+
+
+def _make_game(env_id: str, **settings: Any) -> Any:
+    game = load_env_creator(GAMES[env_id].core)
+    known = list(inspect.signature(game).parameters)
+    for name in (name for name in settings if name not in known):
+        raise InputError(f"{env_id} has no setting {name!r}. {suggest(name, known)}")
+    return game(**settings)
 
 
 def aec_env(env_id: str, reward: Any = None, **settings: Any) -> Any:
@@ -150,6 +163,8 @@ def _seeds_of(split: Split, env_id: str, count: int, settings: dict[str, Any]) -
 
 def make_any(env_id: str, **settings: Any) -> gym.Env:
     """``gymnasium.make``, but it finds MiniGrid's ids and words its failures as bad input."""
+    if env_id in GAMES:
+        return _make_game(env_id, **settings)
     if env_id.startswith(("MiniGrid-", "BabyAI-")):
         import minigrid  # noqa: F401  (registers its ids)
     if env_id.startswith("Fetch") and env_id not in gym.registry:

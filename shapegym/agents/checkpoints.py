@@ -26,11 +26,12 @@ class TrainingProgress:
 
 
 def save_checkpoint(path: Path, learner: Learner, so_far: TrainingProgress) -> None:
-    """Write the learner, the shaper's state and the curve in one step."""
+    """Write the learner, the state of the shaper and the curriculum, and the curve in one step."""
     curve = [[steps, asdict(score)] for steps, score in so_far.curve.items()]
     facts = json.dumps({"steps": learner.steps, "seconds": so_far.seconds, "curve": curve})
     shaper = under("shaper", learner.engine.state_dict())
-    write_archive(path, {"facts": facts, **learner.checkpoint(), **shaper})
+    curriculum = under("curriculum", learner.curriculum.state_dict() if learner.curriculum else {})
+    write_archive(path, {"facts": facts, **learner.checkpoint(), **shaper, **curriculum})
 
 
 def _progress(facts: dict[str, Any]) -> TrainingProgress:
@@ -48,5 +49,7 @@ def load_checkpoint(path: Path, learner: Learner) -> TrainingProgress:
     arrays = read_archive(path, "checkpoint")
     facts = json.loads(str(arrays["facts"]))
     learner.engine.load_state_dict(within("shaper", arrays))
+    if learner.curriculum:
+        learner.curriculum.load_state_dict(within("curriculum", arrays))
     learner.restore(arrays, facts["steps"])
     return _progress(facts)

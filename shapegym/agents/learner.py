@@ -9,7 +9,8 @@ from typing import Any, ClassVar, Protocol, TypeVar
 
 import numpy as np
 
-from shapegym.credit import ESTIMATORS
+from shapegym.agents.found import Found
+from shapegym.curricula import Curriculum, curriculum_envs, make_curriculum
 from shapegym.errors import InputError, suggest
 from shapegym.reward_specs import RewardEngine, RewardSpec
 from shapegym.reward_specs.teams import engine_for
@@ -43,6 +44,7 @@ class Learner(ExitStack, ABC):
     based_on: ClassVar[str | None] = None  # the algorithm whose tuned settings it starts from
     estimator: ClassVar[str | None] = None  # of `shapegym.credit`, if it compares episodes
     steps = 0  # taken so far
+    curriculum: Curriculum | None = None  # that its vector environments follow
 
     def __init__(
         self,
@@ -93,9 +95,16 @@ class Learner(ExitStack, ABC):
     def make_vector(self, count: int, replayed_steps: int = 0) -> vector.ShapeReward:
         """Shaped environments to train in, with same-step autoreset.
 
-        If the reward changes over training, they can recompute their last ``replayed_steps``.
+        They follow the setting ``curriculum``, if the learner takes it. If the reward changes over
+        training, they can recompute their last ``replayed_steps``.
         """
-        self.callback((plain := self.task.make_vector(count)).close)
+        if self.settings.get("curriculum") and self.seed is not None:
+            given = self.settings["curriculum"]
+            self.curriculum = make_curriculum(self.task, given, count, self.seed)
+        plain = (
+            curriculum_envs(self.curriculum) if self.curriculum else self.task.make_vector(count)
+        )
+        self.callback(plain.close)
         options: dict[str, Any] = {"seed": self.seed or 0, "device": self._terms_device}
         envs = vector.ShapeReward(plain, self.spec, **options)
         if replayed_steps and envs.engine.changing_terms():
@@ -133,6 +142,10 @@ class Learner(ExitStack, ABC):
         """What a run's folder keeps of the policy, by file name."""
         return {}
 
+    def found(self) -> list[Found]:
+        """Episodes that exploration found, which the run's folder keeps as a dataset."""
+        return []
+
     def load(self, folder: Path) -> None:
         """Take up the policy that :meth:`files` left in a folder."""
         raise InputError(f"{type(self).__name__} does not save its policy")
@@ -148,6 +161,7 @@ class Learner(ExitStack, ABC):
 
 LearnerType = TypeVar("LearnerType", bound=type[Learner])
 LEARNERS: dict[str, type[Learner]] = {}
+_RESERVED = ("ppo", "a2c", "recurrent_ppo", "maskable_ppo", "dqn", "sac", "td3", "tqc", "tabular")
 
 
 def register_learner(name: str) -> Callable[[LearnerType], LearnerType]:
@@ -156,7 +170,7 @@ def register_learner(name: str) -> Callable[[LearnerType], LearnerType]:
     def register(learner: LearnerType) -> LearnerType:
         taken = LEARNERS.get(name.lower(), learner)
         # Programs may have their own learner under one of these names.
-        yields = name.lower() in ESTIMATORS and taken.__module__.startswith("shapegym.")
+        yields = name.lower() not in _RESERVED and taken.__module__.startswith("shapegym.")
         if taken.__qualname__ != learner.__qualname__ and not yields:
             raise InputError(f"the algorithm {name!r} is already taken by {taken.__name__}")
         LEARNERS[name.lower()] = learner

@@ -22,6 +22,7 @@ from shapegym.agents.action_scoring import SCORING_POLICIES
 from shapegym.agents.features import GoalFeatures, GridFeatures, ScaledFeatures
 from shapegym.agents.gap_dqn import GapDQN
 from shapegym.agents.goal_buffer import GoalReplayBuffer
+from shapegym.agents.multi_critic import AdopsPPO, MultiCriticPPO
 from shapegym.agents.normalising import NORMALISING_POLICIES, FlatFloats
 from shapegym.agents.recurrence import LstmPolicy
 from shapegym.agents.replay_buffers import buffer_class
@@ -51,6 +52,8 @@ ALGORITHMS = {
     "a2c": Algorithm(A2C, _ON_POLICY),
     "recurrent_ppo": Algorithm(RecurrentPPO, _ON_POLICY, based_on="ppo"),
     "maskable_ppo": Algorithm(MaskablePPO, _ON_POLICY, _CHOICES, "ppo"),
+    "slim": Algorithm(MultiCriticPPO, _ON_POLICY, based_on="ppo"),
+    "adops": Algorithm(AdopsPPO, _ON_POLICY, based_on="ppo"),
     "dqn": Algorithm(
         DQN, _RATE | {"exploration_fraction": {"factor": 2}, "n_steps": {"factor": 2}}, _CHOICES[:1]
     ),
@@ -61,6 +64,7 @@ ALGORITHMS = {
 _OUR_KEYS = (
     *("steps", "num_envs", "net_arch", "grid", "action_scoring", "goal_zoom", "lstm", "her"),
     *("barfi", "checkpoint_steps", "normalise", "anneal", "noise", "policy_kwargs", "gamma"),
+    *("curriculum", "prior", "prior_width", "prior_fade"),
 )
 
 
@@ -113,6 +117,7 @@ def build_model(
 
 def _policy(algo: str, space: spaces.Space, settings: Mapping[str, Any]) -> tuple[Any, Any]:
     """The policy's class or name, and its arguments."""
+    algo = "ppo" if issubclass(ALGORITHMS[algo].model, MultiCriticPPO) else algo
     kwargs = {"net_arch": settings["net_arch"]}
     policy: Any = "MultiInputPolicy" if isinstance(space, spaces.Dict) else "MlpPolicy"
     if algo == "recurrent_ppo":

@@ -41,7 +41,7 @@ class _ForStandardised(RunningFeatures):
         return obs
 
 
-class _Flatten:
+class Flatten:
     """One observation or many as flat float32 vectors, with Discrete parts one-hot."""
 
     def __init__(self, space: gym.Space) -> None:
@@ -59,7 +59,7 @@ class FlatFloats(VecEnvWrapper):
     def __init__(self, env: VecEnv) -> None:
         size = get_flattened_obs_dim(env.observation_space)
         super().__init__(env, gym.spaces.Box(-np.inf, np.inf, (size,), np.float32))
-        self._flatten = _Flatten(env.observation_space)
+        self._flatten = Flatten(env.observation_space)
 
     def reset(self) -> np.ndarray:
         return self._flatten(self.venv.reset())
@@ -78,7 +78,7 @@ class _Normalising(BasePolicy):
         kwargs["features_extractor_class"] = _ForStandardised
         kwargs["features_extractor_kwargs"] = {"raw_space": raw_space}
         super().__init__(*args, **kwargs)
-        self.raw_space, self._flatten = raw_space, _Flatten(raw_space)
+        self.raw_space, self._flatten = raw_space, Flatten(raw_space)
 
     def predict(self, observation: Any, *args: Any, **kwargs: Any) -> Any:
         features: Any = self.features_extractor

@@ -20,6 +20,8 @@ from shapegym.agents.judge_checks import with_checked_judges
 from shapegym.agents.learner import LEARNERS, Learner, learner_named
 from shapegym.agents.run_inputs import name_in_run
 from shapegym.agents.settings import settings_for
+from shapegym.curricula.base import CURRICULA, Curriculum
+from shapegym.curricula.loading import CurriculumLike, curriculum_data
 from shapegym.errors import InputError
 from shapegym.experiments.folder import SOURCE_CODE
 from shapegym.experiments.formats import RUN
@@ -62,12 +64,14 @@ class RunRequest:
         settings: Mapping[str, Any] | None = None,
         env_kwargs: Mapping[str, Any] | None = None,
         success: str | None = None,
+        curriculum: CurriculumLike | None = None,
         device: str = "cpu",
         imports: Sequence[str] = (),
     ) -> "RunRequest":
         """Fill in the tuned settings, and try the spec on a real step, on ``device``.
 
-        ``imports`` are further modules of the user's that the result depends on.
+        ``curriculum`` is a name, a file or a dict. ``imports`` are further modules of the user's
+        that the result depends on.
         """
         if not 0 <= seed < 2**32:
             raise InputError(f"a seed lies between 0 and 2**32 - 1, not {seed}")
@@ -78,6 +82,7 @@ class RunRequest:
             env = ShapeReward(plain, spec := task.resolve(reward), device=device)
             rollout(env, RandomPolicy(env.action_space), seed=0, max_steps=1)
         overrides = {**(settings or {}), **({} if steps is None else {"steps": steps})}
+        overrides = _with_curriculum(task, learner, overrides, curriculum)
         chosen = settings_for(task, algo, overrides)
         if "eval_max_steps" not in overrides:
             task.require_episodes_end()
@@ -90,7 +95,7 @@ class RunRequest:
         if chosen.get("checkpoint_steps") is not None:
             positive_int("checkpoint_steps", chosen["checkpoint_steps"])
         spec = with_checked_judges(task, spec)
-        hashes = task.code_hashes([*spec.kinds(), learner], imports)
+        hashes = task.code_hashes([*spec.kinds(), learner, *_curricula(chosen).values()], imports)
         return cls(task, spec, algo, seed, chosen, hashes, tuple(overrides))
 
     @property
@@ -136,12 +141,35 @@ class RunRequest:
             if hashes[module] != self.source_code[module]:
                 raise InputError(f"the module {module!r} was edited after this run was planned")
 
-    def __getstate__(self) -> tuple[dict[str, Any], Any]:
-        return vars(self), LEARNERS.get(self.algo)  # a worker may not have seen it registered
+    def __getstate__(self) -> tuple[dict[str, Any], Any, Any]:
+        # A worker may not have seen these registered.
+        return vars(self), LEARNERS.get(self.algo), _curricula(self.settings)
 
-    def __setstate__(self, state: tuple[dict[str, Any], Any]) -> None:
+    def __setstate__(self, state: tuple[dict[str, Any], Any, Any]) -> None:
         vars(self).update(state[0])
         LEARNERS.update({self.algo: state[1]} if state[1] else {})
+        CURRICULA.update(state[2])
+
+
+def _curricula(settings: Mapping[str, Any]) -> dict[str, type[Curriculum]]:
+    name = (settings.get("curriculum") or {}).get("method")
+    return {name: CURRICULA[name]} if name in CURRICULA else {}
+
+
+def _with_curriculum(
+    task: Task, learner: type[Learner], settings: dict[str, Any], given: CurriculumLike | None
+) -> dict[str, Any]:
+    if given is not None and settings.get("curriculum") is not None:
+        raise InputError("the curriculum is given twice")
+    others = {name: value for name, value in settings.items() if name != "curriculum"}
+    data = curriculum_data(task, settings.get("curriculum") if given is None else given)
+    if data is None:
+        return others
+    if "curriculum" not in learner.optional_settings():
+        raise InputError("this algorithm takes no curriculum; use ppo, dqn or another of SB3's")
+    if CURRICULA[data["method"]].needs_on_policy and not getattr(learner, "is_on_policy", True):
+        raise InputError(f"the curriculum {data['method']!r} needs an on-policy learner, like ppo")
+    return others | {"curriculum": data}
 
 
 def _plain(value: Any) -> Any:

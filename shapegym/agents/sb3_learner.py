@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 from gymnasium.spaces import Box
+from gymnasium.vector import VectorEnv
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.type_aliases import TrainFreq, TrainFrequencyUnit
 from stable_baselines3.common.utils import LinearSchedule
@@ -17,14 +18,18 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from shapegym.agents.action_masks import METHOD, OfferMasks, reported_mask
 from shapegym.agents.barfi import LearnTrust
+from shapegym.agents.curriculum_callback import FollowCurriculum
 from shapegym.agents.learner import Learner, TrainingHooks, register_learner
 from shapegym.agents.models import ALGORITHMS, build_model
+from shapegym.agents.multi_critic import AdopsPPO
 from shapegym.agents.normalising import TrackObservations
+from shapegym.agents.prior_masks import PRIOR_DEFAULTS, PriorMask, Unmasked, score_executed_actions
 from shapegym.agents.reward_logger import RewardLogger
 from shapegym.agents.sb3_files import load_weights
 from shapegym.agents.sb3_policy import SB3Policy
 from shapegym.agents.vec_env import SB3VecEnv
 from shapegym.envs.levels import FIRST_HELD_OUT_SEED
+from shapegym.rollouts.evaluation import Evaluator
 from shapegym.wrappers.reward_replay import RewardReplay
 
 MODEL = "model.zip"
@@ -44,16 +49,39 @@ class SB3Learner(Learner):
         self.envs = self.make_vector(
             count, 0 if self.is_on_policy else self.settings["buffer_size"]
         )
-        adapter = SB3VecEnv(self.envs, every_info=bool(self.settings.get("her")))
-        given = (self.settings, self.spec.gamma, self.seed, self._terms_device)
-        model: Any = build_model(self.algo, self._for_masks(adapter), *given)
+        adapter = SB3VecEnv(self.as_seen(self.envs), every_info=bool(self.settings.get("her")))
+        env, self._own_space = self._for_masks(adapter), adapter.observation_space
+        if self._has_prior:
+            env = PriorMask(env, self.settings, lambda: self.steps)
+        for_sb3 = {
+            name: value for name, value in self.settings.items() if name not in self.defaults
+        }
+        model: Any = build_model(
+            self.algo, env, for_sb3, self.spec.gamma, self.seed, self._terms_device
+        )
         self.model, self.device = model, str(model.device)
+        if self._has_prior:
+            score_executed_actions(model.policy)
+        if isinstance(model, AdopsPPO):
+            model.run_length = self.settings["steps"]
         if self.settings.get("her"):  # it samples from finished episodes alone
             model.learning_starts = max(model.learning_starts, count * self._longest())
         if isinstance(self.envs, RewardReplay):
             self._replay_rewards(self.envs)
         # SB3 gives environment i the seed s + i, so neighbouring runs would share most of theirs.
-        adapter.seed((self.seed or 0) * count % (FIRST_HELD_OUT_SEED // 2))
+        env.seed((self.seed or 0) * count % (FIRST_HELD_OUT_SEED // 2))
+
+    @property
+    def _has_prior(self) -> bool:
+        return self.settings.get("prior") is not None
+
+    def as_seen(self, envs: VectorEnv) -> VectorEnv:
+        """The shaped environments as the model trains in them."""
+        return envs
+
+    def for_own_observations(self, policy: Any) -> Any:
+        """One of the model's policies, with a ``predict`` that needs no prior."""
+        return Unmasked(policy, self._own_space) if self._has_prior else policy
 
     def _longest(self) -> int:
         return self.task.lengths.time_limit or self.task.lengths.longest_seen
@@ -80,34 +108,49 @@ class SB3Learner(Learner):
 
     @classmethod
     def default_settings(cls, tuned: Mapping[str, Any]) -> dict[str, Any]:
-        return dict(tuned)
+        return {**tuned, **cls.defaults}
 
     @classmethod
     def optional_settings(cls) -> Collection[str]:
-        own = {"anneal"} | ({"checkpoint_steps", "normalise"} if cls.is_on_policy else set())
+        own = {"anneal", "curriculum", "prior", *PRIOR_DEFAULTS}
+        own |= {"checkpoint_steps", "normalise"} if cls.is_on_policy else set()
         own |= {"barfi"} if cls.algo in ("ppo", "a2c") else set()
         own |= {"longest_repeat"} if cls.algo == "dqn" else set()
-        return own | set(inspect.signature(ALGORITHMS[cls.algo].model).parameters) - _NOT_SETTINGS
+        own |= {"slim": {"critic_weights"}, "adops": {"fade_in"}}.get(cls.algo, set())
+        model = ALGORITHMS["ppo" if cls.algo in ("slim", "adops") else cls.algo].model
+        return own | set(inspect.signature(model).parameters) - _NOT_SETTINGS
+
+    def callbacks(self, steps: int, hooks: TrainingHooks) -> list[BaseCallback]:
+        """Those of the next ``steps`` of training."""
+        callbacks: list[BaseCallback] = [RewardLogger()]
+        callbacks += [LearnTrust(self.engine)] if self.settings.get("barfi") else []
+        callbacks += [TrackObservations()] if self.settings.get("normalise") else []
+        callbacks.append(_CallHooks(self, hooks))
+        if self.curriculum:
+            callbacks.append(FollowCurriculum(self.curriculum, self, hooks, self.steps + steps))
+        return callbacks
 
     def learn(self, steps: int, hooks: TrainingHooks) -> None:
         if not self.is_on_policy:
             gc.collect()  # earlier runs' replay buffers are in reference cycles, and would pile up
-        callbacks: list[BaseCallback] = [RewardLogger()]
-        callbacks += [LearnTrust(self.engine)] if self.settings.get("barfi") else []
-        callbacks += [TrackObservations()] if self.settings.get("normalise") else []
+        callbacks = self.callbacks(steps, hooks)
         self.model.set_logger(hooks.logger)
         if self.settings.get("anneal"):  # SB3's progress runs up to the end of this stretch
             rate, done = self.model.learning_rate, (self.steps + steps) / self.settings["steps"]
             self.model.lr_schedule = LinearSchedule(rate, rate * max(1 - done, 0), 1.0)
         # Off-policy models count the log interval in episodes, which end by the thousand.
         interval = 1 if self.is_on_policy else 4 * self.envs.num_envs
-        callbacks.append(_CallHooks(self, hooks))
         self.model.learn(steps, callbacks, interval, reset_num_timesteps=not self.steps)
 
     def policy(self) -> SB3Policy:
+        return self.policy_for(self._evaluator)
+
+    def policy_for(self, evaluator: Evaluator) -> SB3Policy:
+        """As :meth:`policy`, with the action masks of this evaluator's environment."""
         space, team = self.envs.single_observation_space, self.task.interface.team
-        env = self._evaluator.env if self.algo == "maskable_ppo" else None
-        return SB3Policy(self.model.policy, space, team, self.settings["eval_deterministic"], env)
+        env = evaluator.env if self.algo == "maskable_ppo" else None
+        model = self.for_own_observations(self.model.policy)
+        return SB3Policy(model, space, team, self.settings["eval_deterministic"], env)
 
     def files(self) -> dict[str, bytes]:
         self.model.save(content := io.BytesIO())
@@ -116,17 +159,26 @@ class SB3Learner(Learner):
     def load(self, folder: Path) -> None:
         load_weights(self.model.policy, folder / MODEL)
 
-    def checkpoint(self) -> dict[str, Any]:
+    def parameters(self) -> np.ndarray:
+        """The networks and their optimisers, as bytes."""
         torch.save(self.model.get_parameters(), weights := io.BytesIO())
-        arrays: dict[str, Any] = {"torch": np.frombuffer(weights.getvalue(), np.uint8)}
+        return np.frombuffer(weights.getvalue(), np.uint8)
+
+    def set_parameters(self, content: np.ndarray) -> None:
+        """The reverse of :meth:`parameters`."""
+        weights = io.BytesIO(content.tobytes())
+        self.model.set_parameters(torch.load(weights, "cpu", weights_only=True))
+
+    def checkpoint(self) -> dict[str, Any]:
+        arrays: dict[str, Any] = {"torch": self.parameters()}
         if scaler := self.model.get_vec_normalize_env():
             arrays["returns"] = [scaler.ret_rms.mean, scaler.ret_rms.var, scaler.ret_rms.count]
         return arrays
 
     def restore(self, arrays: Mapping[str, np.ndarray], steps: int) -> None:
         """What follows depends on the run's seed and its steps so far alone."""
-        model, weights = self.model, io.BytesIO(arrays["torch"].tobytes())
-        model.set_parameters(torch.load(weights, "cpu", weights_only=True))
+        model = self.model
+        self.set_parameters(arrays["torch"])
         self.steps = model.num_timesteps = steps
         if scaler := model.get_vec_normalize_env():
             scaler.ret_rms.mean, scaler.ret_rms.var, scaler.ret_rms.count = arrays["returns"]

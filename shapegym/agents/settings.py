@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from shapegym.agents.learner import learner_named
+from shapegym.agents.prior_masks import PRIOR_DEFAULTS
 from shapegym.errors import InputError, suggest
 from shapegym.reward_specs.documents import parse_document
 from shapegym.rollouts import Task
@@ -41,6 +42,10 @@ def settings_for(task: Task, algo: str, overrides: Mapping[str, Any]) -> dict[st
         if name.endswith("_kwargs") and not isinstance(value, dict | None):
             raise InputError(f"the setting {name} should be a mapping, not {value!r}")
         settings[name] = _like(settings.get(name), name, value)
+    if settings.get("prior") is not None:
+        settings = PRIOR_DEFAULTS | settings
+    elif unused := settings.keys() & PRIOR_DEFAULTS.keys():
+        raise InputError(f"the setting {min(unused)} goes with the setting prior")
     try:
         return json.loads(json.dumps(settings, allow_nan=False))
     except (TypeError, ValueError) as error:

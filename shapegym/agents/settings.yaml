@@ -292,6 +292,10 @@
   a2c: {num_envs: 64, learning_rate: 2e-3, ent_coef: 0.01, eval_deterministic: false}
   dqn: *wide_gap
 
+"shapegym/Soccer-*":
+  all: {steps: 200000, eval_episodes: 200, eval_points: 10}
+  ppo: {num_envs: 64, n_steps: 32, batch_size: 512, ent_coef: 0.02, eval_deterministic: false}
+
 "shapegym/Reach-* shapegym/OpenDrawer-*":
   ppo: {steps: 200000}
 

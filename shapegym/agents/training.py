@@ -24,6 +24,7 @@ from shapegym.agents.checkpoints import (
 )
 from shapegym.agents.divergence import best_step, divergence_of
 from shapegym.agents.event_file import EventFile
+from shapegym.agents.found import FOUND, write_found
 from shapegym.agents.learner import Learner
 from shapegym.agents.lm_learner import LanguageLearner
 from shapegym.agents.models import has_pixels
@@ -168,7 +169,7 @@ class _RemoteTraining(Job):
                 if "/" not in name and name != CHECKPOINT:
                     experiment.write(name, files[name])
                     continue
-                (job.folder / name).parent.mkdir(exist_ok=True)
+                (job.folder / name).parent.mkdir(parents=True, exist_ok=True)
                 with replacing(job.folder / name) as file:
                     file.write(files[name])
             with suppress(SpecError):
@@ -202,6 +203,8 @@ def _train_to_checkpoint(job: TrainingJob, device: str, progress: Progress) -> N
         }
         for name, content in (learner.files() | made).items():
             experiment.write(name, content)
+        if found := learner.found():
+            write_found(request.task, found, request.algo, folder / FOUND)
         experiment.finish(with_part_named(run).result())
         (folder / CHECKPOINT).unlink(missing_ok=True)
 

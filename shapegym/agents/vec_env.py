@@ -24,8 +24,8 @@ class SB3VecEnv(VecEnv):
     """Lets SB3 train on a vector environment in any autoreset mode.
 
     Only environments that end an episode get an info dict of their own, and ``reset_infos`` follows
-    full resets alone, unless ``every_info`` is set. The latest batched info and reward are in
-    ``last_info`` and ``last_reward``.
+    full resets alone, unless ``every_info`` is set. The latest batched observation, info and
+    reward are in ``last_obs``, ``last_info`` and ``last_reward``.
 
     SB3 bootstraps at a time limit, which would count a reward that was settled there twice. From
     the first such reward on, every time limit is therefore passed on as a termination.
@@ -57,7 +57,7 @@ class SB3VecEnv(VecEnv):
         self._reset_seeds()
         self._reset_options()
         self._resetting[:] = False
-        self._obs = self._flat(obs)
+        self._obs, self.last_obs = self._flat(obs), obs
         return self._obs
 
     def step_async(self, actions: np.ndarray) -> None:
@@ -96,7 +96,7 @@ class SB3VecEnv(VecEnv):
                 obs = self._flat(raw)
             for index in selected if self._every_info else ():
                 self.reset_infos[index] = info_of_row(info, index)
-        self._obs = obs
+        self._obs, self.last_obs = obs, raw
         return obs, reward, ended, infos
 
     def _end_at_limit_if_settled(

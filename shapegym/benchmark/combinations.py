@@ -49,6 +49,7 @@ def combinations(
         swept, params = dict[str, list[Any]](), dict[str, list[Any]]()
         for layer in (*layers, reward):
             own = layer.settings | ({"steps": layer.steps} if layer.steps else {})
+            own |= {"curriculum": layer.curriculum} if layer.curriculum is not None else {}
             settings |= own
             swept = {k: v for k, v in swept.items() if k not in own} | layer.sweep.settings
             params |= {k: v for k, v in layer.sweep.params.items() if k in spec.params}

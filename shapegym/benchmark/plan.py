@@ -14,6 +14,7 @@ from shapegym.agents.settings import settings_for
 from shapegym.benchmark.combinations import Combination, combinations, learners_of
 from shapegym.benchmark.suite import Environment, RewardEntry, Suite
 from shapegym.benchmark.tuning import TuningBudget, TuningChoice
+from shapegym.curricula.loading import curriculum_data
 from shapegym.errors import InputError, SpecError, suggest
 from shapegym.reward_specs import RewardSpec, preset_names
 from shapegym.reward_specs.documents import exists, user_path
@@ -114,10 +115,16 @@ def _spec(given: Any, task: Task, folder: Path) -> RewardSpec:
     return task.resolve(folder / user_path(given) if is_file else given)
 
 
-def _cell(suite: Suite, env: Environment, task: Task, asked: Combination) -> Cell:
+def _cell(suite: Suite, env: Environment, task: Task, asked: Combination, folder: Path) -> Cell:
+    curriculum = curriculum_data(task, asked.settings.pop("curriculum", None), folder)
     imports = () if task.family else suite.imports
     request = RunRequest.create(
-        task, asked.spec, algo=asked.algo, settings=asked.settings, imports=imports
+        task,
+        asked.spec,
+        algo=asked.algo,
+        settings=asked.settings,
+        curriculum=curriculum,
+        imports=imports,
     )
     checkpoints = "checkpoint_steps" in request.learner_class.optional_settings()
     if checkpoints and request.settings["steps"] > CHECKPOINT_STEPS:
@@ -151,7 +158,7 @@ def _cells_of(suite: Suite, env: Environment, folder: Path) -> list[Cell]:
         try:
             spec = _spec(name if reward.spec is None else reward.spec, task, folder)
             asked = combinations(suite, env, name, reward, spec)
-            cells += [_cell(suite, env, task, one) for one in asked]
+            cells += [_cell(suite, env, task, one, folder) for one in asked]
         except SpecError as error:
             raise InputError(f"the reward {name!r}: {error}") from None
     unlike = {repr((one.untuned.algo, one.untuned.settings)): one.untuned for one in cells}

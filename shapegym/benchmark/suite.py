@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 from shapegym.agents.trackers import checked_trackers
 from shapegym.benchmark.seeds import Seeds, distinct
 from shapegym.benchmark.tuning import TuningBudget
+from shapegym.curricula.loading import is_stage_argument
 from shapegym.errors import InputError, KeyPath, SpecError, suggest
 from shapegym.experiments.imports import Modules, module_names, run_imports
 from shapegym.reward_specs.documents import SourceMap, exists, parse_document, read_text, user_path
@@ -84,6 +85,8 @@ class Layer(SpecModel):
     """Steps per run, such as `200k`. By default the tuned number."""
     settings: Options = Field(default_factory=dict)
     """Training settings."""
+    curriculum: str | dict[str, Any] | None = None
+    """A [curriculum](curricula.md): its name, a file, a mapping, or `none`."""
     sweep: Annotated[Sweep, _OR_EMPTY] = Sweep()
     """[Params and settings to vary](#a-sweep)."""
 
@@ -218,6 +221,8 @@ def _is_argument(path: KeyPath) -> bool:
     keys = [str(key).strip().lower() for key in path]
     while keys[:1] in (["environments"], ["algorithms"], ["rewards"], ["sweep"], ["tuning"]):
         keys = keys[1:] if keys[0] in ("sweep", "tuning") else keys[2:]
+    if keys[:1] == ["curriculum"]:
+        return is_stage_argument(path)
     return len(keys) > 1 and keys[0] in ("settings", "env_args")
 
 

@@ -20,6 +20,7 @@ def compare(
     steps: options.Steps = None,
     out: options.Out = None,
     algo: options.Algo = "ppo",
+    curriculum: options.Curriculum = None,
     model: options.TrainedModel = None,
     device: options.Device = "auto",
     workers: options.Workers = None,
@@ -50,6 +51,7 @@ def compare(
             log=log or (),
             progress=update,
             algo=algo,
+            curriculum=curriculum,
             steps=options.step_count(steps),
             settings=options.training_settings(settings, model),
         )

@@ -32,9 +32,14 @@ Steps = Annotated[
 Algo = Annotated[
     str,
     typer.Option(
-        help="ppo, a2c, recurrent_ppo, maskable_ppo, dqn, sac, td3, tqc, tabular; or, with no "
-        "critic, grpo, dr_grpo, rloo, bnpo, gdpo, per_turn or gigpo."
+        help="ppo, a2c, recurrent_ppo, maskable_ppo, dqn, sac, td3, tqc, tabular, slim, adops, "
+        "self_play, go_explore, serene; or, with no critic, grpo, dr_grpo, rloo, bnpo, gdpo, "
+        "per_turn or gigpo."
     ),
+]
+Curriculum = Annotated[
+    str | None,
+    typer.Option(metavar="NAME|FILE", help="stages, plr, xland, soar, uniform, or a file."),
 ]
 Learner = Annotated[
     str | None,

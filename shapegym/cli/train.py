@@ -14,6 +14,7 @@ def train(
     seed: options.Seed = 0,
     out: options.Out = None,
     algo: options.Algo = "ppo",
+    curriculum: options.Curriculum = None,
     model: options.TrainedModel = None,
     device: options.Device = "auto",
     ray: options.Ray = None,
@@ -36,6 +37,7 @@ def train(
             task := options.task(env, env_arg, success, objective),
             options.with_params(task, [reward], param)[0],
             algo=algo,
+            curriculum=curriculum,
             steps=options.step_count(steps),
             seed=seed,
             settings=options.training_settings(settings, model),
@@ -63,6 +65,8 @@ def train(
 
 
 def _print_scores(run: Any) -> None:
+    from shapegym.agents.found import FOUND
+
     final, steps_to_90, folder = run.final, run.steps_to(0.9), run.folder
     rows = [
         ("success rate", "unknown" if final.success_rate is None else f"{final.success_rate:.0%}"),
@@ -78,3 +82,5 @@ def _print_scores(run: Any) -> None:
     ]
     print_table(["held-out score", f"after {short_count(max(run.curve))} steps"], rows)
     print(f"\nThe run is in {folder}")
+    if (folder / FOUND).is_dir():
+        print(f"The episodes that it found are in {folder / FOUND}")

@@ -55,7 +55,7 @@ class CatalogEntry:
 
 _ALL = [
     CatalogEntry(
-        NAMESPACE + name, "grid", task.goal, "shapegym.envs.grid.core:GridCore", {"name": name}
+        NAMESPACE + name, "grid", task.goal, f"shapegym.envs.grid.core:{task.core}", {"name": name}
     )
     for name, task in GRID_TASKS.items()
 ]
@@ -113,4 +113,13 @@ _ALL += [
     )
     for name, goal in _OFFICE.items()
 ]
+# Games of rivals have no joint form that one decision maker could win, so they are PettingZoo's.
+GAMES = {
+    f"{NAMESPACE}Soccer-v0": CatalogEntry(
+        f"{NAMESPACE}Soccer-v0",
+        "competitive",
+        "Carry the ball past a rival and into its goal.",
+        "shapegym.envs.multiagent.soccer:Soccer",
+    )
+}
 TASKS = {task.id: task for task in _ALL}

@@ -17,6 +17,7 @@ from shapegym.reward_specs.program.builder import Builder, LocalBuilder
 from shapegym.reward_specs.program.graph import Node
 from shapegym.reward_specs.program.names import NOT_STATE
 from shapegym.reward_specs.program.shapes import check_one_number
+from shapegym.reward_specs.schedules import Schedule
 
 _MAX_CAUSES = 3
 
@@ -28,12 +29,17 @@ class Context:
     seed: int = 0
     device: str = "cpu"
     clock: int = 0
+    success_rate: float = 0.0  # of recent episodes, while a schedule follows it
     frozen: bool = False
     unshared: set[str] = field(default_factory=set)  # slots too large to copy on every step
     running_sums: set[str] = field(default_factory=set)  # among the terms' own slots
     bound: dict[str, Any] = field(default_factory=dict)  # every bound term, nested ones too
     weighted: dict[str, Any] = field(default_factory=dict)  # the same, with their options
     metrics: dict[str, "Formula"] = field(default_factory=dict)
+
+    def value_of(self, schedule: Schedule) -> float:
+        """Where a schedule stands now."""
+        return schedule.at(self.clock, self.success_rate)
 
 
 @contextmanager

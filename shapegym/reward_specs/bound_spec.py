@@ -28,7 +28,7 @@ class BoundSpec:
 
     def __init__(self, spec: RewardSpec, interface: EnvInterface, context: Context) -> None:
         self.spec, self.interface, self._context = spec, interface, context
-        self.params = Params(self.spec.params, lambda: context.clock)
+        self.params = Params(self.spec.params, context.value_of)
         scope = Scope(self.interface, self.params)
         builder = Builder(scope, self.spec.signals)
         for section in ("params", "signals"):

@@ -22,6 +22,7 @@ from shapegym.reward_specs.interface import EnvInterface
 from shapegym.reward_specs.params import Params
 from shapegym.reward_specs.program.graph import Node, Slot
 from shapegym.reward_specs.program.scope import STEP_COUNT
+from shapegym.reward_specs.recent_success import RecentSuccess
 from shapegym.reward_specs.schedules import Schedule, to_weight, weight_data
 from shapegym.reward_specs.spec import RewardSpec
 from shapegym.reward_specs.stateful import saved, under, within
@@ -67,6 +68,7 @@ class RewardEngine:
         self.attributes: dict[str, Steps] = bound.attributes
         self.terminates: bool = bound.terminate is not None
         self.version: int = 0
+        self._success: RecentSuccess = RecentSuccess(self._context)
         self._numbers_changed()
         try:
             if spec.state:
@@ -82,6 +84,7 @@ class RewardEngine:
         if "clock" not in state and "1/clock" not in state:  # from PettingZoo, one agent type
             state = within("0", state)
         self.clock = int(state.get("clock", 0))
+        self._context.success_rate = float(state.get("success_rate", 0))
         for name, term in self._terms.items():
             if self.spec.terms[name].is_learning():
                 if not (own := within(name, state)):
@@ -149,6 +152,8 @@ class RewardEngine:
         except SpecError as error:
             raise self.spec.locate(error) from None
         self.count_steps(batch.size)
+        if self.follows_success and not self._context.frozen:
+            self._success.add(batch)
         return (total if self._terms else total.copy()), parts
 
     def table(self, batch: Batch, memory: Memory) -> Array:
@@ -279,10 +284,10 @@ class RewardEngine:
 
     def _numbers_changed(self) -> None:
         """Backends keep the weights and params while ``version`` stays, unless ``is_scheduled``."""
-        weights = (term.weight for term in self._context.weighted.values())
-        self.is_scheduled: bool = self._params.is_scheduled or any(
-            isinstance(w, Schedule) for w in weights
-        )
+        weights = [term.weight for term in self._context.weighted.values()]
+        schedules = [w for w in (*weights, *self._params.given.values()) if isinstance(w, Schedule)]
+        self.is_scheduled: bool = bool(schedules)
+        self.follows_success: bool = any(one.success for one in schedules)
         self.version += 1
 
     def observation_spaces(self) -> dict[str, gym.Space]:
@@ -300,6 +305,8 @@ class RewardEngine:
         state = {"clock": np.array(self.clock), "weights": np.array(json.dumps(weights))}
         if params := {name: weight_data(value) for name, value in self._params.given.items()}:
             state["params"] = np.array(json.dumps(params))
+        if self.follows_success:
+            state["success_rate"] = np.array(self._context.success_rate)
         state["terms"] = np.array(json.dumps(self._identities, sort_keys=True))
         for name, term in self._terms.items():
             state |= under(name, term.state_dict())
@@ -325,6 +332,7 @@ class RewardEngine:
                 term.load_state_dict(before[name])
             raise
         self.clock = int(state["clock"])
+        self._context.success_rate = float(state.get("success_rate", 0))
         for name, value in params.items():
             self.set_param(name, value)
         for name, weight in weights.items():

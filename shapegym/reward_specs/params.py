@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,15 @@ from shapegym.reward_specs.schedules import Schedule, to_param
 
 
 class Params:
-    """Each param's number or schedule. ``clock`` gives the steps taken so far."""
+    """Each param's number or schedule. ``now`` gives a schedule's present value."""
 
     def __init__(
-        self, given: Mapping[str, float | Schedule] | None = None, clock: Callable[[], int] = int
+        self,
+        given: Mapping[str, float | Schedule] | None = None,
+        now: Callable[[Schedule], float] = attrgetter("start"),
     ) -> None:
         self.given = {as_read(name): value for name, value in (given or {}).items()}
-        self._clock, self.fixed = clock, set[str]()
+        self._now, self.fixed = now, set[str]()
         self.readers = {name: partial(self.__getitem__, name) for name in self.given}
 
     def __contains__(self, name: str) -> bool:
@@ -27,11 +30,11 @@ class Params:
 
     def __getitem__(self, name: str) -> Any:
         value = self.given[name]
-        return np.float64(value.at(self._clock()) if isinstance(value, Schedule) else value)
+        return np.float64(self._now(value) if isinstance(value, Schedule) else value)
 
     @property
     def is_scheduled(self) -> bool:
-        """Whether any of them changes with the clock."""
+        """Whether any of them changes over training."""
         return any(isinstance(value, Schedule) for value in self.given.values())
 
     def node(self, name: str) -> Node:

@@ -28,5 +28,5 @@ def summary_of(spec: Any, estimator: str | None = None) -> str:
 
 def _in_words(weight: float | Schedule | str) -> str:
     if isinstance(weight, Schedule):
-        return f"{weight.start:g} to {weight.end:g}"
+        return f"{weight.start:g} to {weight.end:g}" + " with success" * bool(weight.success)
     return weight if isinstance(weight, str) else f"{weight:g}"

@@ -79,7 +79,7 @@ class WeightedTerm(Stateful):
     def weight_now(self) -> float:
         """The weight as a number, at this step."""
         if isinstance(self.weight, Schedule):
-            return self.weight.at(self._context.clock)
+            return self._context.value_of(self.weight)
         return self._read_weight() if isinstance(self.weight, str) else self.weight
 
     def _unneeded(self, batch: Batch, weight: float) -> Mask | None:

@@ -1,6 +1,6 @@
 """Score a policy on the task, over a fixed set of held-out episodes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,6 +8,7 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
+from gymnasium.vector import VectorEnv
 
 from shapegym._gym_compat import wrappers_of
 from shapegym.errors import RewardError
@@ -50,12 +51,21 @@ class Evaluator(ExitStack):
     """Plays one whole episode from each held-out seed, so that quick successes are not favoured."""
 
     def __init__(
-        self, task: Task, spec: RewardSpec, episodes: int, device: str = "cpu", skipped: int = 0
+        self,
+        task: Task,
+        spec: RewardSpec,
+        episodes: int | list[int],
+        device: str = "cpu",
+        skipped: int = 0,
     ) -> None:
+        """``episodes`` is a count, or a list of other seeds to play."""
         super().__init__()
+        self.view: Callable[[VectorEnv], VectorEnv] = lambda envs: envs  # what a batch plays in
         # The task's episodes are scored whole, so that specs can be compared.
         self._task, self._spec, self._device = task, spec.without_terminate(), device
-        self._seeds = task.held_out_seeds(skipped + episodes)[skipped:]
+        if not isinstance(episodes, list):
+            episodes = task.held_out_seeds(skipped + episodes)[skipped:]
+        self._seeds = episodes
 
     @cached_property
     def env(self) -> ShapeReward:
@@ -99,8 +109,9 @@ class Evaluator(ExitStack):
             return any(one.goes_by_return for one in layers)
 
     def _in_a_batch(self, policy: Policy, max_steps: int) -> Evaluation:
-        seeds = np.repeat(self._seeds, self._envs.num_envs // len(self._seeds)).tolist()  # by team
-        played = rollout_batch(self._envs, policy, seeds, max_steps=max_steps)
+        envs = self.view(self._envs)
+        seeds = np.repeat(self._seeds, envs.num_envs // len(self._seeds)).tolist()  # by team
+        played = rollout_batch(envs, policy, seeds, max_steps=max_steps)
         terms = {name: float(values.sum(0).mean()) for name, values in played.terms.items()}
         return Evaluation(
             float(played.successes.mean()) if played.reports_success else None,

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 from copy import deepcopy
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
@@ -13,6 +13,7 @@ from shapegym.rollouts.policy import FunctionPolicy, TimeStep, with_no_model
 from shapegym.wrappers.success import reported_success
 
 _LEAST_EXPLORED = 30
+_CYCLES_CUT = (1.0, 0.5, 0.1)  # the chance of cutting each cycle, drawn for each return
 _REPEATS = (0.0, 0.5, 0.9, 0.97)  # the chance of repeating an action, drawn for each excursion
 
 
@@ -26,10 +27,20 @@ def selection_probabilities(visits: Iterable[int]) -> np.ndarray:
     return weights / weights.sum()
 
 
+class _Way(NamedTuple):
+    """The first ``length`` of an excursion's actions. ``places`` has its cells at each step."""
+
+    actions: list[Any]
+    places: list[Hashable]
+    length: int
+    score: float = 0.0
+
+
 class CellArchive:
     """The shortest known way to each cell. It returns by replaying, so no state is copied.
 
-    ``cells_of`` names the cells that a time step is in.
+    ``cells_of`` names the cells that a time step is in. If it ``refines``, a way with a higher
+    return counts before a shorter one, and half of the returns leave out cycles of the way.
     """
 
     def __init__(
@@ -38,45 +49,86 @@ class CellArchive:
         seed: int,
         cells_of: Callable[[TimeStep], Iterable[Hashable]],
         longest: int = LONGEST_EPISODE,
+        refines: bool = False,
     ) -> None:
-        self._env, self._seed, self._cells_of, self._longest = env, seed, cells_of, longest
+        self._env, self.seed, self._cells_of, self._longest = env, seed, cells_of, longest
         self._rng, self._space = np.random.default_rng(seed), deepcopy(env.action_space)
         self._space.seed(seed)
-        self._ways: dict[Hashable, tuple[list[Any], int]] = {None: ([], 0)}  # actions, and how many
+        self._refines, self._ways = refines, dict[Hashable, _Way]({None: _Way([], [], 0)})
         self._visits: Counter[Hashable] = Counter()
+        self._success: _Way | None = None  # the shortest
+        self._failure, self._lowest_score = _Way([], [], 0, -np.inf), np.inf  # the best rewarded
         self.steps = 0  # taken so far, replayed ones included
-        self.success: list[Any] | None = None  # the actions of the shortest successful episode
+
+    def __len__(self) -> int:
+        return len(self._ways) - 1
+
+    @property
+    def success(self) -> list[Any] | None:
+        """The actions of the shortest successful episode."""
+        return None if (way := self._success) is None else way.actions[: way.length]
+
+    @property
+    def best_failure(self) -> list[Any] | None:
+        """The actions of the best-rewarded failure, if it stands out and the success earns less."""
+        bar = self._lowest_score if self._success is None else self._success.score
+        return self._failure.actions if self._failure.score > bar else None
 
     def ways(self) -> list[list[Any]]:
         """The actions of the excursions that hold the shortest way to some cell."""
-        return list(
-            {id(actions): actions for actions, _ in self._ways.values() if actions}.values()
-        )
+        return list({id(w.actions): w.actions for w in self._ways.values() if w.actions}.values())
+
+    def _without_cycles(self, way: _Way) -> list[Any]:
+        """A cell is not the whole state, so this may lead elsewhere. Replaying it tells."""
+        last_visit = {place: number for number, place in enumerate(way.places[: way.length + 1])}
+        share, number, actions = self._rng.choice(_CYCLES_CUT), 0, []
+        while number < way.length:
+            if self._rng.random() < share:
+                number = last_visit[way.places[number]]
+            actions += way.actions[number : min(number + 1, way.length)]
+            number += 1
+        return actions
 
     def explore(self) -> None:
         """Return to one cell, and go on from it at random."""
         cells = list(self._ways)
         chances = selection_probabilities(self._visits[cell] for cell in cells)
-        known, start = self._ways[chosen := cells[self._rng.choice(len(cells), p=chances)]]
-        actions, repeat, seen = known[:start], self._rng.choice(_REPEATS), {chosen}
+        way = self._ways[chosen := cells[self._rng.choice(len(cells), p=chances)]]
+        actions, places = way.actions[: way.length], way.places[: way.length]
+        if self._refines and self._rng.random() < 0.5:
+            way = self._success if self._success and self._rng.random() < 0.5 else way
+            actions, places = self._without_cycles(way), []
+        start, repeat, seen = len(actions), self._rng.choice(_REPEATS), {chosen}
+        score, has_won = 0.0, False
 
         def act(step: TimeStep) -> Any:  # it is not called where the episode has ended
-            if step.number < start:
-                return actions[step.number]
-            for cell in self._cells_of(step):
-                seen.add(cell)
-                if cell not in self._ways or step.number < self._ways[cell][1]:
-                    self._ways[cell] = (actions, step.number)
-            repeats = step.number > start and self._rng.random() < repeat
-            actions.append(actions[-1] if repeats else with_no_model(self._space.sample()))
-            return actions[-1]
+            if step.number >= len(places):
+                places.append(tuple(here := list(self._cells_of(step))))
+                seen.update(here)
+                self._keep(here, _Way(actions, places, step.number, round(score, 9)))
+            if step.number >= start:
+                repeats = step.number > start and self._rng.random() < repeat
+                actions.append(actions[-1] if repeats else with_no_model(self._space.sample()))
+            return actions[step.number]
 
         def note(step: TimeStep) -> None:
-            is_shorter = self.success is None or step.number < len(self.success)
-            if step.number and is_shorter and reported_success(step.info):
-                self.success = actions[: step.number]
+            nonlocal score, has_won
+            score += float(step.reward)
+            if step.number and reported_success(step.info):
+                has_won = True
+                if self._success is None or step.number < self._success.length:
+                    self._success = _Way(actions, places, step.number, score)
 
         stop = min(start + max(_LEAST_EXPLORED, start), self._longest)
         how: dict[str, Any] = {"max_steps": stop, "on_step": note, "keeps_states": False}
-        self.steps += len(rollout(self._env, FunctionPolicy(act), self._seed, **how))
+        length = len(rollout(self._env, FunctionPolicy(act), self.seed, **how))
+        self.steps, self._lowest_score = self.steps + length, min(self._lowest_score, score)
+        if not has_won and score > self._failure.score:
+            self._failure = _Way(actions[:length], places, length, score)
         self._visits.update(seen)
+
+    def _keep(self, cells: list[Hashable], way: _Way) -> None:
+        for cell in cells:
+            known = self._ways.setdefault(cell, way)
+            if (self._refines * (way.score - known.score), known.length - way.length) > (0, 0):
+                self._ways[cell] = way

@@ -170,6 +170,10 @@ class Task:
             )
         return env if self.objective is None else ReportObjective(env, self.objective)
 
+    def make_game(self) -> Any:
+        """A team's task as a PettingZoo ``ParallelEnv`` that reports each agent's success."""
+        return self._reporting_agents(self._as_written())
+
     def _reporting_agents(self, env: Any) -> Any:
         from shapegym.wrappers.joint import ReportAgentSuccess, as_parallel
 
@@ -202,7 +206,7 @@ class Task:
         if team:
             from shapegym.wrappers.parallel import AgentRows
 
-            return AgentRows(lambda: self._reporting_agents(self._as_written()), count)
+            return AgentRows(self.make_game, count)
         return SyncVectorEnv([lambda: self.make(numeric=True)] * count, autoreset_mode=mode)
 
     def copy_of(self, env: gym.Env) -> gym.Env:

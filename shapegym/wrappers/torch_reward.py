@@ -148,6 +148,10 @@ class TorchReward:
         ended = next(each).bool() if self.engine.terminates else None
         state.update(zip(self._step.slots, each, strict=True))  # type: ignore[union-attr]
         self.engine.count_steps(self._layout[0])
+        if self.engine.follows_success:
+            raise InputError(
+                "a schedule cannot follow success on torch; measure it, and call set_weight"
+            )
         return TorchStep(reward, terms, metrics, ended)
 
     def set_weight(self, name: str, weight: float | Schedule | str | Mapping[str, Any]) -> None:

@@ -1,5 +1,6 @@
 """The batched core of the grid tasks."""
 
+from collections.abc import Mapping
 from functools import cache, cached_property
 from typing import Any
 
@@ -11,7 +12,7 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from shapegym._util.compiling import for_types_of
 from shapegym._util.masks import Mask
-from shapegym._util.validation import positive_int
+from shapegym._util.validation import positive_int, whole_between
 from shapegym.envs.core import Core, OneStep, Outcome
 from shapegym.envs.grid import kernel
 from shapegym.envs.grid.board import Board, grid_signals
@@ -32,10 +33,10 @@ _PREPARED = (
 
 
 @cache
-def _generator(name: str) -> Any:
+def _generator(name: str, **changes: Any) -> Any:
     own = GRID_TASKS[name].generator
     spec: Any = EnvSpec(name, own) if own else gym.registry[f"MiniGrid-{name}"]
-    env: Any = load_env_creator(spec.entry_point)(**spec.kwargs)
+    env: Any = load_env_creator(spec.entry_point)(**spec.kwargs | changes)
     env.gen_obs = dict  # reset() would spend half its time on a view that nobody reads
     return env
 
@@ -45,6 +46,8 @@ class GridCore(Core):
 
     Success gives 1, or with ``time_discounted`` MiniGrid's ``1 - 0.9 * steps / max_steps``.
     """
+
+    _changes: Mapping[str, int] = {}  # to the arguments of its generator
 
     def __init__(
         self,
@@ -57,8 +60,8 @@ class GridCore(Core):
         for setting, flag in (("time_discounted", time_discounted), ("pixels", pixels)):
             if not isinstance(flag, bool):
                 raise InputError(f"{setting} must be True or False, not {flag!r}")
-        task, source = GRID_TASKS[name], _generator(name)
-        self.rows, self.name, self.level_key = rows, name, name
+        task, source = GRID_TASKS[name], _generator(name, **self._changes)
+        self.rows, self.name, self.level_key = rows, name, (name, *self._changes.items())
         if time_discounted:
             self.not_enumerable = "with time_discounted the reward depends on the step count"
         self.width, self.height = source.width, source.height
@@ -81,7 +84,7 @@ class GridCore(Core):
         self._plans: dict[int, dict[bytes, int]] = {}
 
     def generate(self, rng: np.random.Generator) -> np.ndarray:
-        source = _generator(self.name)
+        source = _generator(self.name, **self._changes)
         source.np_random = rng
         source.reset()
         return encode(source, find_marks(source))
@@ -200,3 +203,25 @@ class GridCore(Core):
         if state.tobytes() not in self._plans.get(row, {}):
             self._plans[row] = plan(GridCore(kernel.DONE, self.name), state)
         return self._plans[row].get(state.tobytes(), kernel.DONE)
+
+
+class MultiRoomCore(GridCore):
+    """A chain of ``rooms``, each at most ``room_size`` cells across, if not the id's own."""
+
+    def __init__(
+        self,
+        rows: int,
+        name: str,
+        max_steps: int | None = None,
+        time_discounted: bool = False,
+        pixels: bool = False,
+        rooms: int | None = None,
+        room_size: int | None = None,
+    ) -> None:
+        changes = {}
+        if rooms is not None:
+            changes["minNumRooms"] = changes["maxNumRooms"] = whole_between("rooms", rooms, 1, 6)
+        if room_size is not None:
+            changes["maxRoomSize"] = whole_between("room_size", room_size, 4, 10)
+        self._changes = changes
+        super().__init__(rows, name, max_steps, time_discounted, pixels)

@@ -13,6 +13,7 @@ class GridTask:
     scale: int = 10
     few_levels: bool = False
     generator: str | None = None  # of its levels, if MiniGrid has no task of this name
+    core: str = "GridCore"
 
     @property
     def preset_folders(self) -> tuple[str, ...]:
@@ -29,7 +30,10 @@ _CORRIDOR = GridTask(
     "Find the key behind doors, unlock a room, pick up the ball.", ("fetch", "door_key"), _KEY
 )
 _ROOMS = GridTask(
-    "Open the doors through a chain of rooms to the green square.", ("rooms",), ("doors",)
+    "Open the doors through a chain of rooms to the green square.",
+    ("rooms",),
+    ("doors",),
+    core="MultiRoomCore",
 )
 
 GRID_TASKS = {

@@ -6,6 +6,8 @@ says so, and the NumPy backend takes that step and words the error.
 
 from typing import Any
 
+import numpy as np
+
 from shapegym._util.masks import Mask
 from shapegym.errors import SpecError
 from shapegym.reward_specs.backends.buffer import ShapeChanged, Step
@@ -46,6 +48,8 @@ class FusedStep:
         ``starting`` were reset, and get rewards of 0. Those in ``final`` are read from the final
         observation and info.
         """
+        if self._engine.follows_success and (np.any(step[4]) or np.any(step[5])):
+            return None  # the NumPy backend counts the outcomes
         if self.kernel:
             try:
                 return self.kernel.run(step, memory, starting, final)

@@ -2,8 +2,8 @@
 
     python benchmarks/alternatives.py [CASE ...]
 
-Every arm of a case takes the same number of environment steps, on seeds 0 to 4. The settings were
-chosen on seed 100. The runs resume.
+Every arm of a case takes the same number of environment steps, on seeds 0 to 4, or 5 to 9 where
+exploration comes first. The settings were chosen on seeds 100 to 103. The runs resume.
 """
 
 import sys
@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 from scipy import stats
-from seeds import SEEDS, over_seeds
+from seeds import over_seeds
 
 from shapegym import Task, learning
 from shapegym.agents import Run, RunRequest, TrainingJob
@@ -53,6 +53,7 @@ def setting(**settings: Any) -> dict[str, Any]:
     return {"settings": settings}
 
 
+MASK_OFF = setting(prior=TOWARDS, prior_fade=0)  # with the same inputs to the network
 SELF_PLAY = {
     "against random play": setting(train_against="random"),
     "latest policy only": setting(pool=0),
@@ -80,14 +81,14 @@ CASES: dict[str, tuple[Any, dict[str, Any], dict[str, dict[str, Any]]]] = {
         {name: setting(select_by=name) for name in ("reward", "novelty")},
     ),
     "slim": ("Reach", {"steps": 50_000, "reward": EFFORT}, arms("ppo", "slim", key="algo")),
-    "slim-curious": ("DoorKey-6x6", {"reward": "intrinsic"}, arms("ppo", "slim", key="algo")),
+    "slim-hack": ("DoorKey-6x6", {"reward": "naive"}, arms("ppo", "slim", key="algo")),
     "adops": ("Bicycle", {"steps": 150_000, "reward": "naive"}, arms("ppo", "adops", key="algo")),
     "adops-hidden": ("DoorKey-6x6", {"reward": "naive"}, arms("ppo", "adops", key="algo")),
-    "prior": ("Reach", {"steps": 60_000}, {"none": {}, "prior": setting(prior=TOWARDS)}),
-    "prior-easy": (
-        "CartPole-v1",
-        {"steps": 40_000, "success": "truncated"},
-        {"none": {}, "prior": setting(prior="obs[2] + obs[3] > 0")},
+    "prior": ("Reach", {"steps": 60_000}, {"mask off": MASK_OFF, "prior": setting(prior=TOWARDS)}),
+    "prior-wrong": (
+        "Reach",
+        {"steps": 60_000, "reward": "dense"},
+        {"mask off": MASK_OFF, "prior": setting(prior=f"-{TOWARDS}")},
     ),
     "soccer": (
         "shapegym/Soccer-v0",
@@ -144,17 +145,22 @@ def explored(case: str) -> None:
     """Exploration, ``learn progress`` and PPO. With one cell, Go-Explore is random play."""
     name, first, second = EXPLORED[case]
     task, few = f"shapegym/{name}-v0", {"eval_points": 7}
-    runs = over_seeds(task, "sparse", OUT / case / "ppo", steps=first + second, settings=few)
+    runs = over_seeds(
+        task, "sparse", OUT / case / "ppo", first=5, steps=first + second, settings=few
+    )
     show(case, "ppo alone", runs)
     for arm, descriptor in {"random play": "0", "go_explore": PLACE}.items():
         folder, jobs = OUT / case / arm, []
         settings = {"descriptor": descriptor, "eval_points": 1}
-        runs = over_seeds(task, "sparse", folder, algo="go_explore", steps=first, settings=settings)
-        for seed in range(SEEDS):
+        runs = over_seeds(
+            task, "sparse", folder, first=5, algo="go_explore", steps=first, settings=settings
+        )
+        for run in runs:
+            seed = run.request.seed
             reward: Any = folder / f"progress{seed}" / "reward.yaml"
             try:
                 if not reward.exists():
-                    learning.learn_progress(runs[seed].folder / "found", out=reward.parent)
+                    learning.learn_progress(run.folder / "found", out=reward.parent)
             except InputError:  # nothing was found
                 reward = "sparse"
             request = RunRequest.create(task, reward, steps=second, seed=seed, settings=few)

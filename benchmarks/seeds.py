@@ -15,10 +15,12 @@ from shapegym.experiments import Runner
 SEEDS = 5
 
 
-def over_seeds(task: Any, reward: Any, folder: Path, **request: Any) -> list[Run]:
-    """The runs of seeds 0 to 4, one per core. One of our tasks may go by its short name."""
+def over_seeds(task: Any, reward: Any, folder: Path, first: int = 0, **request: Any) -> list[Run]:
+    """The runs of five seeds, one per core. One of our tasks may go by its short name."""
     task = f"shapegym/{task}-v0" if f"shapegym/{task}-v0" in TASKS else task
-    requests = [RunRequest.create(task, reward, seed=s, **request) for s in range(SEEDS)]
+    requests = [
+        RunRequest.create(task, reward, seed=s, **request) for s in range(first, first + SEEDS)
+    ]
     jobs = [(one, folder / f"seed{one.seed}") for one in requests]
     runs = Runner(device="cpu").results([TrainingJob(*job) for job in jobs])
     for run in runs:

@@ -31,7 +31,7 @@ NAVIGATION = {
         "vision",
         "learned",
     ],
-    "Check it": ["audit", "training", "lm-training", "benchmark"],
+    "Check it": ["audit", "training", "lm-training", "curricula", "alternatives", "benchmark"],
     "Tasks": ["grid", "text", "robot", "multi-agent", "pitfalls"],
     "Reference": [
         "spec-reference",

@@ -65,6 +65,8 @@ def briefly(monkeypatch):
         if args[1] == "tabular":  # it is quick, and the documented grades depend on it
             return settings_for(*args)
         tiny = {"steps": 64, "num_envs": 4, "eval_points": 1, "eval_episodes": 2}
+        if args[1] == "go_explore":
+            del tiny["num_envs"]
         if "model" in args[2]:
             tiny |= {"steps": 2, "warm_start": 1, "groups": 1, "group_size": 2, "reply_tokens": 2}
         return settings_for(*args) | tiny | {"eval_max_steps": 20}

@@ -8,8 +8,9 @@ import gymnasium as gym
 import pytest
 
 from shapegym import InputError
-from shapegym.agents import evaluate, load_policy, train
+from shapegym.agents import Run, evaluate, load_policy, train
 from shapegym.benchmark.suite import load_suite
+from shapegym.curricula import make_curriculum
 from shapegym.learning import SimulatedTeacher, learn_preferences, tune
 from shapegym.llm import learn_safety_note, open_model, replay
 from shapegym.rollouts import rollout
@@ -114,3 +115,17 @@ def test_reward_models_of_frames_and_of_a_user(name):
     env = ShapeReward(gym.make(DOOR_KEY), SAMPLES / name / "reward.yaml")
     expected = json.loads((SAMPLES / name / "rewards.json").read_text())
     assert rollout(env, solver_of(env), 0).rewards == pytest.approx(expected)
+
+
+def test_a_run_of_serene():
+    run = Run.load(SAMPLES / "serene-run-v1")
+    assert evaluate(run, "MountainCar-v0", episodes=2) == run.final and run.final.success_rate
+
+
+def test_a_curriculum():
+    curriculum = make_curriculum("shapegym/DoorKey-8x8-v0", SAMPLES / "curriculum-v1.yaml", 1)
+    assert [(one.name[9:], one.kwargs) for one in curriculum.stages[:2]] == [
+        ("DoorKey-5x5-v0", {}),
+        ("DoorKey-6x6-v0", {"max_steps": 100}),
+    ]
+    assert (curriculum.settings.temperature, len(curriculum.levels)) == (0.3, 15)

@@ -9,6 +9,7 @@ PACKAGES = (
     "shapegym.audit",
     "shapegym.benchmark",
     "shapegym.credit",
+    "shapegym.curricula",
     "shapegym.experiments",
     "shapegym.grading",
     "shapegym.learning",

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from shapegym.benchmark.suite import AlgorithmEntry, Environment, RewardEntry, Suite, Sweep
 from shapegym.benchmark.tuning import SearchRange, TuningBudget
+from shapegym.curricula.base import CURRICULA, CurriculumSettings, CurriculumStage
 from shapegym.reward_specs import Edge, Goal, RewardSpec, Schedule, Stage, Term, term_kinds
 from shapegym.reward_specs.gates import GATES
 from shapegym.reward_specs.recipes import Recipe
@@ -108,6 +109,11 @@ def spec_page() -> list[str]:
     others |= {"A sweep": Sweep, "Tuning": TuningBudget, "A range": SearchRange}
     for title, model in others.items():
         parts += [f"## {title}", about(model), keys(model)]
+    parts += ["## A curriculum", keys(CurriculumSettings)]
+    parts += ["### A stage of a curriculum", about(CurriculumStage), keys(CurriculumStage)]
+    for name in ("stages", "uniform", "plr", "xland", "soar"):
+        own = keys(CURRICULA[name].settings_type, skip=CurriculumSettings.model_fields)
+        parts += [f"### The `{name}` curriculum", own]
     return parts
 
 

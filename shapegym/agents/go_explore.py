@@ -23,8 +23,17 @@ from shapegym.wrappers.add_signals import publish_for
 
 _NETWORK = ("net_arch", "grid", "action_scoring", "goal_zoom", "eval_deterministic")
 _UPDATES, _BATCH, _RANDOM_EPISODES = 200, 256, 4
-_SOLVED_COSTS = 3  # a solved level gets this many times fewer steps, to shorten its path
-_BETWEEN_LOGS = 2000
+_SOLVED_COSTS = 3  # a solved level gets this many times fewer steps
+_MOST_FAILED_CUTS, _BETWEEN_LOGS = 60, 2000
+
+
+def _can_shorten(archive: CellArchive) -> bool:
+    return bool(archive.success) and archive.failed_cuts < _MOST_FAILED_CUTS
+
+
+def _urgency(archive: CellArchive) -> tuple[bool, int]:
+    """A success that wanders would teach wandering, so shortening it comes first."""
+    return not _can_shorten(archive), archive.steps * (_SOLVED_COSTS if archive.success else 1)
 
 
 @register_learner("go_explore")
@@ -69,12 +78,10 @@ class GoExplore(SB3Learner):
         seeds = self.task.training_seeds(first + self._levels)[-self._levels :]
         self._archives = [CellArchive(self._env, s, cells_of, longest, True) for s in seeds]
         while not counted.is_done:
-            archive = min(
-                self._archives, key=lambda a: a.steps * (_SOLVED_COSTS if a.success else 1)
-            )
+            archive = min(self._archives, key=_urgency)
             before = archive.steps
             while archive.steps - before < min(_BETWEEN_LOGS, steps / self._levels / 4):
-                archive.explore()
+                archive.shorten() if _can_shorten(archive) else archive.explore()
             hooks.logger.record("explore/cells", sum(map(len, self._archives)))
             hooks.logger.record("explore/solved", sum(bool(a.success) for a in self._archives))
             counted.add(archive.steps - before)

@@ -34,6 +34,10 @@ def load_weights(policy: torch.nn.Module, path: Path) -> None:
     """Give a policy the tensors of a saved one."""
     try:
         weights = torch.load(io.BytesIO(_part(path, "policy.pth")), "cpu", weights_only=True)
+        if "value_net.scale" in weights and "value_net.scale" not in policy.state_dict():
+            scale = weights.pop("value_net.scale")  # several critics, whose sum is the value
+            for name in ("weight", "bias"):
+                weights[f"value_net.{name}"] = scale[None] @ weights.pop(f"value_net.heads.{name}")
         policy.load_state_dict(weights)
     except Exception as error:  # zip, pickle and torch report damage in many ways
         raise InputError(f"cannot read the model in {path.parent}, {path.name}: {error}") from None

@@ -14,6 +14,7 @@ from shapegym.audit.empirical import EmpiricalAudit
 from shapegym.audit.exact import exact_audit
 from shapegym.audit.groups.auditing import audit_groups, estimator_of
 from shapegym.audit.groups.report import EXPLOITS, GroupAuditReport
+from shapegym.audit.horizon import horizons_by_name
 from shapegym.audit.listing import solve_levels
 from shapegym.audit.pool import Contender, Pool
 from shapegym.audit.probes import probe_judges
@@ -45,6 +46,7 @@ def audit(
     gamma: float | None = None,
     candidates: Any = (),
     learner: str | None = None,
+    horizon: bool = False,
     **effort: Any,
 ) -> AuditReport | GroupAuditReport:
     """Prove ``reward`` safe on an unshaped environment, or show the exploit.
@@ -55,7 +57,8 @@ def audit(
     ``effort`` takes ``method`` (auto, exact, model, search or train), ``levels`` and
     ``max_states`` for the exact method, and ``seconds`` for the others. For a ``learner`` with no
     critic, such as ``grpo``, the spec is judged by its advantages, in a :class:`GroupAuditReport`.
-    That learner is the default for an environment that takes text.
+    That learner is the default for an environment that takes text. With ``horizon``, an exact
+    audit also estimates how much easier the reward makes exploration.
 
     >>> report = audit("shapegym/DoorKey-5x5-v0", "naive")
     >>> report.verdict, report.diagnosis.kind, report.diagnosis.term
@@ -69,7 +72,17 @@ def audit(
         )
     target = Target(task)
     spec = with_gamma(target.resolve(reward), gamma)
-    return audit_target(target, spec, chosen, contenders_of(target, candidates))
+    report = audit_target(target, spec, chosen, contenders_of(target, candidates))
+    return with_horizons(task, report, chosen.max_states) if horizon else report
+
+
+def with_horizons(task: Task, report: AuditReport, max_states: int) -> AuditReport:
+    """An exact report with the effective horizon of its reward, and of the task reward alone."""
+    if report.method != "exact":
+        return report
+    specs = {"reward": at_schedule_end(report.spec, "start")}
+    specs |= {} if is_own_reward(report.spec) else {"task": RewardSpec(gamma=report.spec.gamma)}
+    return replace(report, effective_horizon=horizons_by_name(Target(task), specs, max_states))
 
 
 def with_gamma(spec: RewardSpec, gamma: float | None) -> RewardSpec:

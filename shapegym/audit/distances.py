@@ -15,6 +15,7 @@ from shapegym.audit.behaviours import Sequences
 from shapegym.audit.coverage import Coverage, EnginePair, graph_coverage, sampled_coverage
 from shapegym.audit.dynamics import Dynamics, NotExact, dynamics_of
 from shapegym.audit.graph import Graph, explore, require_finite_state, require_timeless
+from shapegym.audit.horizon import horizons_by_name
 from shapegym.audit.population import Population
 from shapegym.audit.scored_episode import play_scored
 from shapegym.audit.step_differences import DifferingStep, StepComparison, varied_play
@@ -45,6 +46,8 @@ class Distances:
     notes: list[str] = field(default_factory=list)
     largest_step_difference: float = 0.0  # of the rewards as they are, scale and potentials too
     largest_step: DifferingStep | None = None  # where that is; None if they never differ
+    # Of the `first` and the `second`, if it was asked for. None is unbounded.
+    effective_horizon: dict[str, float | None] = field(default_factory=dict)
 
 
 def diff(
@@ -54,10 +57,12 @@ def diff(
     *,
     env_kwargs: Mapping[str, Any] | None = None,
     max_states: int = 100_000,
+    horizon: bool = False,
 ) -> Distances:
     """Compare two specs on one environment: on the level of seed 0, where it has levels.
 
-    ``"task"`` names the environment's own reward, to check a port of it.
+    ``"task"`` names the environment's own reward, to check a port of it. With ``horizon``, it
+    also estimates how hard each makes exploration.
     """
     target = Target(Task.of(env, env_kwargs))
     given = [target.resolve(reward) for reward in (first, second)]
@@ -108,9 +113,10 @@ def diff(
         )
     largest = float(steps.differences.max())
     differs = largest > _FLOAT32 * np.abs(steps.rewards).max()
-    return Distances(
-        epic, dard, starc, alignment, notes, largest, steps.largest() if differs else None
-    )
+    named = {"first": specs[0], "second": specs[1]}
+    horizons = horizons_by_name(target, named, max_states) if horizon else {}
+    step = steps.largest() if differs else None
+    return Distances(epic, dard, starc, alignment, notes, largest, step, horizons)
 
 
 def _real_distance(rewards: np.ndarray) -> float | None:

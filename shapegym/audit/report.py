@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from shapegym.audit.horizon import horizon_in_words
 from shapegym.reward_specs import RewardSpec
 from shapegym.reward_specs.documents import to_yaml
 
@@ -110,6 +111,8 @@ class AuditReport:
     best_success_rate: float | None = None  # of any behaviour tried
     trained_steps: dict[str, int] = field(default_factory=dict)  # on the reward and the yardstick
     candidates: list[CandidateVerdict] = field(default_factory=list)
+    # Of the `reward` and of the `task` reward alone, if it was asked for. None is unbounded.
+    effective_horizon: dict[str, float | None] = field(default_factory=dict)
 
     @property
     def fooled(self) -> bool:
@@ -140,6 +143,11 @@ class AuditReport:
             f"Against {_AGAINST[self.yardstick]}: {best} {measure} {self.optimal_task_return:.4g}, "
             f"regret {self.regret:.4g}",
         ]
+        if shown := [horizon_in_words(one) for one in self.effective_horizon.values()]:
+            against = f", against {shown[-1]} for the task reward alone" * (len(shown) > 1)
+            lines.append(
+                f"Effective horizon: {shown[0]}{against}; a lower one is easier to explore"
+            )
         if self.diagnosis:
             lines += ["", f"Fault: {self.diagnosis.explanation}"]
         if self.policies:

@@ -57,6 +57,7 @@ def audit(
         float | None,
         typer.Option(help="The time for all but the exact method. [default: 40, or more if hard]"),
     ] = None,
+    horizon: options.Horizon = True,
     param: options.Params = None,
     env_arg: options.EnvArgs = None,
     success: options.Success = None,
@@ -64,6 +65,7 @@ def audit(
 ) -> None:
     """Prove a reward safe, or show the exploit. Exits with 1 on an exploit or a fooled judge."""
     import shapegym.audit as auditing
+    from shapegym.audit.auditing import with_gamma, with_horizons
     from shapegym.audit.groups.auditing import estimator_of
 
     if fix and not fix.parent.is_dir():
@@ -96,13 +98,13 @@ def audit(
 
             require_pictures(task)
         if value_map:
-            from shapegym.audit.auditing import with_gamma
             from shapegym.audit.pictures import draw_map
 
             draw_map(task, with_gamma(task.resolve(spec), gamma), value_map, max_states=max_states)
             written["map"] = str(value_map)
         repaired = auditing.fix(task, spec, **asked) if fix else None
         report = repaired.before if repaired else auditing.audit(task, spec, **asked)
+        report = with_horizons(task, report, max_states) if horizon else report
         if fix and repaired and (repaired.after.exploitable or repaired.after.fooled):
             print_problem(
                 "warning", "no change to the terms makes this spec pass; none was written"

@@ -21,6 +21,8 @@ def compare(
     out: options.Out = None,
     algo: options.Algo = "ppo",
     curriculum: options.Curriculum = None,
+    prior: options.Prior = None,
+    descriptor: options.Descriptor = None,
     model: options.TrainedModel = None,
     device: options.Device = "auto",
     workers: options.Workers = None,
@@ -53,7 +55,9 @@ def compare(
             algo=algo,
             curriculum=curriculum,
             steps=options.step_count(steps),
-            settings=options.training_settings(settings, model),
+            settings=options.training_settings(
+                settings, model=model, prior=prior, descriptor=descriptor
+            ),
         )
     document = {**comparison.to_dict(), "out": str(comparison.folder)}
     if as_json:

@@ -41,6 +41,17 @@ Curriculum = Annotated[
     str | None,
     typer.Option(metavar="NAME|FILE", help="stages, plr, xland, soar, uniform, or a file."),
 ]
+Prior = Annotated[
+    str | None,
+    typer.Option(metavar="EXPR", help="Keep actions near this one's early in training."),
+]
+Descriptor = Annotated[
+    str | None,
+    typer.Option(metavar="EXPR", help="What go_explore and serene tell behaviours apart by."),
+]
+Horizon = Annotated[
+    bool, typer.Option(help="Estimate the effective horizon, if the states can be listed.")
+]
 Learner = Annotated[
     str | None,
     typer.Option(metavar="ALGO", help="Judge it for this algorithm, such as grpo or ppo."),
@@ -128,12 +139,12 @@ def key_values(pairs: Sequence[str] | None) -> dict[str, Any]:
     return values
 
 
-def training_settings(pairs: Sequence[str] | None, model: str | None) -> dict[str, Any]:
-    """The ``--set`` options, with ``--model``."""
-    settings = key_values(pairs)
-    if model is not None and "model" in settings:
-        raise InputError("model is given twice")
-    return settings if model is None else settings | {"model": model}
+def training_settings(pairs: Sequence[str] | None, **named: str | None) -> dict[str, Any]:
+    """The ``--set`` options, with the settings that have an option of their own."""
+    settings, given = key_values(pairs), {k: v for k, v in named.items() if v is not None}
+    for name in given.keys() & settings.keys():
+        raise InputError(f"{name} is given twice")
+    return settings | given
 
 
 def run_imports(modules: Sequence[str] | None) -> None:

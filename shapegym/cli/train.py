@@ -15,6 +15,8 @@ def train(
     out: options.Out = None,
     algo: options.Algo = "ppo",
     curriculum: options.Curriculum = None,
+    prior: options.Prior = None,
+    descriptor: options.Descriptor = None,
     model: options.TrainedModel = None,
     device: options.Device = "auto",
     ray: options.Ray = None,
@@ -40,7 +42,9 @@ def train(
             curriculum=curriculum,
             steps=options.step_count(steps),
             seed=seed,
-            settings=options.training_settings(settings, model),
+            settings=options.training_settings(
+                settings, model=model, prior=prior, descriptor=descriptor
+            ),
             device=runner.local_device,
         )
         warn_if_exploitable(request.task, request.spec, reward, request.algo)

@@ -48,7 +48,7 @@ def _to_stage(given: Any) -> Any:
     return {"id": given.strip()} if isinstance(given, str) else given
 
 
-class Stage(SpecModel):
+class CurriculumStage(SpecModel):
     """An easier version of the target task, with the same observations and actions."""
 
     id: str | None = None
@@ -62,7 +62,7 @@ class CurriculumSettings(SpecModel):
 
     method: str = "stages"
     """The curriculum's name."""
-    stages: list[Annotated[Stage, BeforeValidator(_to_stage)]] | None = Field(
+    stages: list[Annotated[CurriculumStage, BeforeValidator(_to_stage)]] | None = Field(
         default=None, max_length=MOST_STAGES
     )
     """Easier versions of the task, the easiest first. By default the shipped ones, if any."""

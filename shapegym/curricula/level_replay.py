@@ -69,7 +69,11 @@ class ReplaySettings(LevelSettings):
 
 @register_curriculum("plr")
 class LevelReplay(Uniform):
-    """Replays the levels whose last episode had the largest mean absolute advantage."""
+    """Replays the levels whose last episode had the largest mean absolute advantage.
+
+    A level waits for its new score before it is played again. Otherwise every environment would
+    start on the same one.
+    """
 
     settings_type, needs_on_policy = ReplaySettings, True
     kept = (*Curriculum.kept, "scores", "last_played", "episodes")
@@ -78,11 +82,13 @@ class LevelReplay(Uniform):
         super().__init__(*args)
         self.scores, self.episodes = np.zeros(len(self.levels)), 0
         self.last_played = np.zeros(len(self.levels), np.int64)  # 0 for never
+        self._is_scored = np.ones(len(self.levels), np.bool_)  # a checkpoint ends every episode
 
     def next_level(self) -> Level:
         seen, settings = np.flatnonzero(self.last_played), self.settings
         share = len(seen) / len(self.levels)
         if self.rng.random() < (share if settings.replay == "proportional" else share // 1):
+            seen = seen[self._is_scored[seen]] if self._is_scored[seen].any() else seen
             staleness = self.episodes - self.last_played[seen]
             chances = replay_probabilities(
                 self.scores[seen], staleness, settings.temperature, settings.staleness
@@ -91,8 +97,8 @@ class LevelReplay(Uniform):
         else:
             number = self.rng.choice(np.flatnonzero(self.last_played == 0))
         self.episodes += 1
-        self.last_played[number] = self.episodes
+        self.last_played[number], self._is_scored[number] = self.episodes, False
         return self.levels[number]
 
     def record_advantage(self, level: Level, size: float) -> None:
-        self.scores[self.index[level]] = size
+        self.scores[self.index[level]], self._is_scored[self.index[level]] = size, True

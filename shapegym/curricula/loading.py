@@ -10,7 +10,7 @@ import gymnasium as gym
 import numpy as np
 
 from shapegym._util.validation import positive_int
-from shapegym.curricula.base import CURRICULA, Curriculum, CurriculumSettings, Stage
+from shapegym.curricula.base import CURRICULA, Curriculum, CurriculumSettings, CurriculumStage
 from shapegym.envs.catalog import NAMESPACE
 from shapegym.errors import InputError, KeyPath, SpecError, suggest
 from shapegym.reward_specs.documents import exists, parse_document, read_text, user_path
@@ -78,7 +78,7 @@ def _from_data(task: Task, data: Any) -> tuple[CurriculumSettings, list[Task]]:
     return settings, [*stages, task]
 
 
-def _task_of(stage: Stage, target: Task) -> Task:
+def _task_of(stage: CurriculumStage, target: Task) -> Task:
     """A curriculum is data, so the id that it names imports nothing."""
     if stage.id and ":" in stage.id:
         raise InputError("a stage's id is a registered one; vary your own class by its 'env_args'")
@@ -116,11 +116,11 @@ def _shipped() -> dict[str, Any]:
     return parse_document(path.read_text(encoding="utf-8"), path.name)[0]
 
 
-def _shipped_stages(task: Task) -> list[Stage]:
+def _shipped_stages(task: Task) -> list[CurriculumStage]:
     for prefix in (NAMESPACE, "MiniGrid-"):
         for names in _shipped()["ids"]:
             if task.name in (ids := [f"{prefix}{name}-v0" for name in names]):
-                return [Stage(id=one) for one in ids[: ids.index(task.name)]]
+                return [CurriculumStage(id=one) for one in ids[: ids.index(task.name)]]
     name = task.name.removeprefix(NAMESPACE).removesuffix("-v0")
     if not (ladders := _shipped()["settings"].get(name)):
         return []
@@ -131,4 +131,7 @@ def _shipped_stages(task: Task) -> list[Stage]:
     goal = np.array([[own.get(setting) or ladder[-1]] for setting, ladder in ladders.items()])
     ease = (goal - values) * np.sign(values[:, -1:] - values[:, :1])
     easier = np.flatnonzero((ease >= 0).all(0) & ease.any(0)).tolist()
-    return [Stage(env_args={key: ladder[n] for key, ladder in ladders.items()}) for n in easier]
+    return [
+        CurriculumStage(env_args={key: ladder[n] for key, ladder in ladders.items()})
+        for n in easier
+    ]

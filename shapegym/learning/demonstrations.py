@@ -26,6 +26,7 @@ Source = str | PathLike[str] | Dataset
 DEFAULT_ENCODER = "facebook/dinov2-small"
 _MEMBERS, _WIDTH, _STEPS, _RATE = 5, 16, 600, 0.02
 _WEIGHT_DECAY, _SPARSITY = 3e-3, 1e-3  # the penalties on the hidden and the linear path
+_STEP_WEIGHT = 100  # shaping uses only the change on each step, so its error counts most
 _MOST_FEATURES, _SEPARATION, _LEAST_SPREAD = 32, 5, 0.3
 _MOST_SAMPLES = 20_000
 
@@ -97,10 +98,13 @@ def learn_progress(
     wanted = np.concatenate([1 - np.arange(len(one))[::-1] / longest for one in states])
     ensemble = Ensemble(inputs, _MEMBERS, _WIDTH, whole_between("seed", seed, 0, 2**32))
     scores, targets = ensemble.scores(inputs), torch.tensor(wanted).float()
+    is_step = torch.tensor(np.diff(wanted) > 0)  # and not the jump to the next episode
 
     def loss() -> torch.Tensor:
         hidden_size, linear_size = ensemble.sizes()
-        misfit = (ensemble(scores) - targets).square().mean(1).sum()
+        errors = ensemble(scores) - targets
+        changes = errors.diff(dim=1)[:, is_step]
+        misfit = (errors.square().mean(1) + _STEP_WEIGHT * changes.square().mean(1)).sum()
         return misfit + _WEIGHT_DECAY * hidden_size + _SPARSITY * linear_size
 
     ensemble.fit(loss, _STEPS, _RATE / max(1, inputs.shape[1] / 32))

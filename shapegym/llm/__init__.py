@@ -4,6 +4,7 @@ from shapegym.llm.designer import design, replay
 from shapegym.llm.factors import propose_factors
 from shapegym.llm.outcome import Candidate, Confirmation, Design
 from shapegym.llm.player import TextPlayer
+from shapegym.llm.priors import PriorProposal, propose_prior
 from shapegym.llm.safety import learn_safety_note
 from shapegym.model_clients import LanguageModel, open_model
 
@@ -12,10 +13,12 @@ __all__ = [
     "Confirmation",
     "Design",
     "LanguageModel",
+    "PriorProposal",
     "TextPlayer",
     "design",
     "learn_safety_note",
     "open_model",
     "propose_factors",
+    "propose_prior",
     "replay",
 ]

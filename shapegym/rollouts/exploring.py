@@ -40,7 +40,8 @@ class CellArchive:
     """The shortest known way to each cell. It returns by replaying, so no state is copied.
 
     ``cells_of`` names the cells that a time step is in. If it ``refines``, a way with a higher
-    return counts before a shorter one, and half of the returns leave out cycles of the way.
+    return counts before a shorter one, half of the returns leave out cycles of the way, and
+    actions are repeated as often as has found the most cells.
     """
 
     def __init__(
@@ -58,6 +59,8 @@ class CellArchive:
         self._visits: Counter[Hashable] = Counter()
         self._success: _Way | None = None  # the shortest
         self._failure, self._lowest_score = _Way([], [], 0, -np.inf), np.inf  # the best rewarded
+        self._yields = np.ones((2, len(_REPEATS)))  # new cells and excursions, for each of them
+        self.failed_cuts = 0  # since the success last became shorter
         self.steps = 0  # taken so far, replayed ones included
 
     def __len__(self) -> int:
@@ -96,10 +99,28 @@ class CellArchive:
         way = self._ways[chosen := cells[self._rng.choice(len(cells), p=chances)]]
         actions, places = way.actions[: way.length], way.places[: way.length]
         if self._refines and self._rng.random() < 0.5:
-            way = self._success if self._success and self._rng.random() < 0.5 else way
             actions, places = self._without_cycles(way), []
-        start, repeat, seen = len(actions), self._rng.choice(_REPEATS), {chosen}
-        score, has_won = 0.0, False
+        rates = self._yields[0] / self._yields[1]
+        kind = self._rng.choice(len(_REPEATS), p=rates / rates.sum() if self._refines else None)
+        stop, known = len(actions) + max(_LEAST_EXPLORED, len(actions)), len(self._ways)
+        self._visits.update(self._play(actions, places, stop, _REPEATS[kind]) | {chosen})
+        self._yields[:, kind] += (len(self._ways) - known, 1)
+
+    def shorten(self) -> None:
+        """Replay the success without some of its cycles, or without a few steps."""
+        if (way := self._success) is None:
+            return
+        if len(actions := self._without_cycles(way)) == way.length or self._rng.random() < 0.5:
+            first, actions = self._rng.integers(way.length), way.actions[: way.length]
+            del actions[first : first + self._rng.geometric(min(12 / way.length, 0.5))]
+        self._play(actions, [], max(len(actions), 1), 0.0)
+        self.failed_cuts = self.failed_cuts + 1 if self._success is way else 0
+
+    def _play(
+        self, actions: list[Any], places: list[Hashable], stop: int, repeat: float
+    ) -> set[Hashable]:
+        """Follow ``actions``, and then act at random. Gives the cells that it saw."""
+        start, seen, score, has_won = len(actions), set[Hashable](), 0.0, False
 
         def act(step: TimeStep) -> Any:  # it is not called where the episode has ended
             if step.number >= len(places):
@@ -119,13 +140,13 @@ class CellArchive:
                 if self._success is None or step.number < self._success.length:
                     self._success = _Way(actions, places, step.number, score)
 
-        stop = min(start + max(_LEAST_EXPLORED, start), self._longest)
+        stop = min(stop, self._longest)
         how: dict[str, Any] = {"max_steps": stop, "on_step": note, "keeps_states": False}
         length = len(rollout(self._env, FunctionPolicy(act), self.seed, **how))
         self.steps, self._lowest_score = self.steps + length, min(self._lowest_score, score)
         if not has_won and score > self._failure.score:
             self._failure = _Way(actions[:length], places, length, score)
-        self._visits.update(seen)
+        return seen
 
     def _keep(self, cells: list[Hashable], way: _Way) -> None:
         for cell in cells:

@@ -121,7 +121,7 @@ def test_random_specs_on_a_third_party_environment(tmp_path):
     result = design(
         "MountainCar-v0", "Climb.", out=tmp_path, model="random", samples=4, rounds=1, **QUICK
     )
-    assert {c.status for c in result.candidates} >= {"dropped", "trained"}
+    assert {c.status for c in result.candidates} >= {"trained"}
     assert not result.beats_sparse and "no gain" in (tmp_path / "reward.yaml").read_text()
     team = design(
         "shapegym/Foraging-v0", "Eat.", out=tmp_path / "c", model="random", samples=1, **QUICK

@@ -18,7 +18,7 @@ from shapegym.rollouts import Evaluation, Task, TimeStep, rollout
 from shapegym.rollouts.examples import cells_by_quantity, find_examples
 from shapegym.rollouts.exploring import CellArchive
 from shapegym.rollouts.policy import scripted
-from shapegym.rollouts.readings import Reading
+from shapegym.rollouts.readings import StateReader
 from shapegym.wrappers.add_signals import publish_for
 
 _NETWORK = ("net_arch", "grid", "action_scoring", "goal_zoom", "eval_deterministic")
@@ -49,7 +49,7 @@ class GoExplore(SB3Learner):
         self._levels = whole_between("levels", self.settings["levels"], 1, 10_000)
         self._descriptor = None
         if (source := self.settings["descriptor"]) is not None:
-            self._descriptor = Reading("the descriptor", EnvInterface.of(self._env), source)
+            self._descriptor = StateReader("the descriptor", EnvInterface.of(self._env), source)
             publish_for(self._descriptor.engine, self._env)
 
     @classmethod

@@ -19,7 +19,7 @@ from shapegym.reward_specs import EnvInterface
 from shapegym.reward_specs.batch import Batch
 from shapegym.rollouts import Policy, Task, TimeStep
 from shapegym.rollouts.playing import rollout_batch
-from shapegym.rollouts.readings import Reading
+from shapegym.rollouts.readings import StateReader
 from shapegym.wrappers.add_signals import publish_for
 from shapegym.wrappers.final_batch import FinalBatch
 
@@ -73,7 +73,7 @@ class Serene(Learner):
         self._envs, self._rng = self.make_vector(size), np.random.default_rng(seed)
         spaces = (self._envs.single_observation_space, self._envs.single_action_space)
         self._network = EvolvedPolicy(*spaces, settings["hidden"])
-        self._descriptor = Reading(
+        self._descriptor = StateReader(
             "the descriptor", EnvInterface.of(self._envs), settings["descriptor"]
         )
         publish_for(self._descriptor.engine, self._envs)

@@ -13,7 +13,7 @@ from shapegym.audit.dynamics import Dynamics, NotExact, TableDynamics
 from shapegym.audit.effort import Effort
 from shapegym.audit.exact_success import against_success, success_on_edges
 from shapegym.audit.follower import follower
-from shapegym.audit.level import Level
+from shapegym.audit.level import SolvedLevel
 from shapegym.audit.listing import solve_levels
 from shapegym.audit.meter import Case
 from shapegym.audit.pool import Contender
@@ -119,7 +119,7 @@ def _fault(
     target: Target,
     spec: RewardSpec,
     dynamics: Dynamics,
-    levels: list[Level],
+    levels: list[SolvedLevel],
     yardstick: Yardstick,
     worst: np.ndarray,
     intended: np.ndarray,
@@ -152,7 +152,7 @@ def _clearest_episodes(
     target: Target,
     spec: RewardSpec,
     dynamics: Dynamics,
-    level: Level,
+    level: SolvedLevel,
     yardstick: Yardstick,
     *policies: np.ndarray,
 ) -> tuple[ScoredEpisode, ScoredEpisode]:

@@ -7,7 +7,7 @@ import numpy as np
 from shapegym.audit.dynamics import NotExact, TableDynamics
 from shapegym.audit.follower import follower
 from shapegym.audit.graph import Graph
-from shapegym.audit.level import Level
+from shapegym.audit.level import SolvedLevel
 from shapegym.audit.outcome import NEARLY_UNDISCOUNTED
 from shapegym.audit.solver import solve
 from shapegym.audit.target import Target
@@ -50,7 +50,7 @@ def success_on_edges(target: Target, dynamics: TableDynamics, graph: Graph) -> n
 
 
 def against_success(
-    level: Level, success: np.ndarray, allowed: np.ndarray, limit: int | None
+    level: SolvedLevel, success: np.ndarray, allowed: np.ndarray, limit: int | None
 ) -> AgainstSuccess:
     """``allowed`` are the actions that are optimal for the reward."""
     graph, gamma = level.graph, NEARLY_UNDISCOUNTED if level.gamma == 1 else level.gamma

@@ -47,7 +47,7 @@ class Gorp:
         return values
 
     def _rollout_moments(self) -> np.ndarray:
-        """By node: the chance, mean and variance of rollouts that earn task reward, and of the rest.
+        """By node: the chance, mean and variance of rollouts with task reward, and of the rest.
 
         They are kept apart so that a rare success does not vanish among the shaping of each step.
         """

@@ -22,7 +22,7 @@ class Choice:
     regret: float
 
 
-class Level:
+class SolvedLevel:
     """A graph with the expected reward of each term, solved for the task."""
 
     def __init__(self, graph: Graph, spec: RewardSpec) -> None:

@@ -13,7 +13,7 @@ from shapegym.audit.graph import (
     require_finite_state,
     require_timeless,
 )
-from shapegym.audit.level import Level
+from shapegym.audit.level import SolvedLevel
 from shapegym.audit.solver import policy_values
 from shapegym.audit.target import Target
 from shapegym.audit.time_limit import (
@@ -30,7 +30,7 @@ _NEGLIGIBLE = 1e-6
 
 def solve_levels(
     target: Target, spec: RewardSpec, levels: int, max_states: int
-) -> tuple[Dynamics, list[Level], list[str]]:
+) -> tuple[Dynamics, list[SolvedLevel], list[str]]:
     """As many of the sampled levels as fit within ``max_states``, and notes on the coverage."""
     dynamics, notes = dynamics_of(target), []
     if proved := [name for name, term in spec.terms.items() if _is_safe_without_listing(term)]:
@@ -78,8 +78,8 @@ def _solve(
     max_states: int,
     timing: Timing,
     notes: list[str],
-) -> list[Level]:
-    solved: list[Level] = []
+) -> list[SolvedLevel]:
+    solved: list[SolvedLevel] = []
     for start in dynamics.starts(levels):
         sizes = [len(level.graph) for level in solved]
         try:
@@ -91,7 +91,7 @@ def _solve(
                 raise
             notes.append(f"further levels were left out to stay near {max_states:,} states")
             break
-        solved.append(Level(graph, engine.spec))
+        solved.append(SolvedLevel(graph, engine.spec))
         if (
             timing.sums
             and not timing.truncates
@@ -103,7 +103,7 @@ def _solve(
     return solved
 
 
-def _require_same_within(level: Level, spec: RewardSpec, limit: float) -> None:
+def _require_same_within(level: SolvedLevel, spec: RewardSpec, limit: float) -> None:
     """Raise if the time limit puts the goal out of reach, and so creates or removes an exploit."""
     counted = ["task", *(name for name, term in spec.terms.items() if not term.guarantee()[0])]
     is_the_task = spec.task_weight > 0 and np.array_equal(level.graph.reward, level.graph.objective)
@@ -117,7 +117,7 @@ def _require_same_within(level: Level, spec: RewardSpec, limit: float) -> None:
         raise DiffersWithinLimit("the time limit changes which behaviour is best")
 
 
-def _is_rewarded_after_limit(level: Level, spec: RewardSpec, timing: Timing) -> bool:
+def _is_rewarded_after_limit(level: SolvedLevel, spec: RewardSpec, timing: Timing) -> bool:
     """Whether the highest-return behaviour may be truncated before a rewarded terminal step."""
     graph, policy = level.graph, level.choice.worst
     if not (occupancy := occupancy_after(graph, policy, min(timing.limit, LONGEST_PROBE))).any():

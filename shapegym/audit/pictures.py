@@ -13,7 +13,7 @@ from shapegym._util.clips import gif_bytes
 from shapegym.audit.auditing import at_schedule_end
 from shapegym.audit.dynamics import NotExact
 from shapegym.audit.effort import Effort
-from shapegym.audit.level import Level
+from shapegym.audit.level import SolvedLevel
 from shapegym.audit.listing import solve_levels
 from shapegym.audit.report import AuditReport, Behaviour
 from shapegym.audit.target import Target
@@ -102,7 +102,7 @@ def draw_map(
         figure.colorbar(image, ax=list(grid[:, column]), location="bottom", shrink=0.8, pad=0.02)
     if target.core is not None:
         core = target.core.resized(1)
-        grid[0, 0].set_title("Level")
+        grid[0, 0].set_title("SolvedLevel")
         for axes, node in zip(grid[:, 0], phases, strict=True):
             core.load(np.zeros(1, np.intp), graph.states[node][None])
             axes.imshow(core.render(0))
@@ -112,7 +112,7 @@ def draw_map(
     figure.savefig(path, dpi=100)
 
 
-def _phases(level: Level, rest: np.ndarray) -> list[int]:
+def _phases(level: SolvedLevel, rest: np.ndarray) -> list[int]:
     """The first node of each arrangement on the likeliest path of the task's best policy."""
     graph, node = level.graph, int(level.graph.first[0])
     firsts: dict[bytes, int] = {}

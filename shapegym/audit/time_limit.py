@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 
 from shapegym.audit.graph import Graph
-from shapegym.audit.level import Level
+from shapegym.audit.level import SolvedLevel
 from shapegym.rollouts.probing import LONGEST_PROBE
 
 _NEGLIGIBLE = 1e-9
@@ -32,7 +32,7 @@ def occupancy_after(graph: Graph, policy: np.ndarray, steps: float) -> np.ndarra
     return next(islice(_occupancies(graph, policy), int(steps), None), np.zeros(len(graph)))
 
 
-def is_hidden_by_limit(level: Level, limit: float) -> bool:
+def is_hidden_by_limit(level: SolvedLevel, limit: float) -> bool:
     """Whether the best policy without the time limit needs steps that are seldom reached in it."""
     policies = [level.task.policy, *([] if level.choice.regret else [level.choice.worst])]
     return math.isfinite(limit) and any(
@@ -62,7 +62,7 @@ def _leads_past(graph: Graph, policy: np.ndarray, limit: int) -> bool:
     return False
 
 
-def loses_within(level: Level, policy: np.ndarray, limit: float) -> bool:
+def loses_within(level: SolvedLevel, policy: np.ndarray, limit: float) -> bool:
     """Whether episodes that end at the limit allow a clearly higher task return than it gets."""
     graph = level.graph
     objective, values = graph.expected(graph.objective), np.zeros((len(graph), 2))
@@ -83,7 +83,7 @@ def _is_clearly_less(got: float, best: float) -> bool:
     return best - got > _LEAST_REGRET * abs(best) + _NEGLIGIBLE
 
 
-def has_regret_within(level: Level, limit: float, counted: Collection[str]) -> bool:
+def has_regret_within(level: SolvedLevel, limit: float, counted: Collection[str]) -> bool:
     """Whether, in episodes that end at the limit, the ``counted`` parts lead away from the task.
 
     By backward induction, which keeps no more than one value for each node.

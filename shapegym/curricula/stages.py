@@ -28,7 +28,7 @@ class StagesSettings(CurriculumSettings):
 
 
 @register_curriculum("stages")
-class Stages(Curriculum):
+class StagesInTurn(Curriculum):
     """Trains on one stage until its recent episodes reach a threshold.
 
     Successes finish first, so the mean takes the same number of episodes from each environment.

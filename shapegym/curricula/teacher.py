@@ -55,7 +55,7 @@ class TeacherSettings(CurriculumSettings):
 
 
 @register_curriculum("soar")
-class Teacher(Curriculum):
+class GainTeacher(Curriculum):
     """The teacher is a softmax over the stages. The steps of discarded copies count too."""
 
     settings_type, needs_stages, needs_on_policy = TeacherSettings, True, True

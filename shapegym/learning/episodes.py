@@ -9,7 +9,7 @@ from shapegym.errors import InputError
 from shapegym.reward_specs import EnvInterface
 from shapegym.rollouts import Episode, rollout
 from shapegym.rollouts.playing import LONGEST_EPISODE
-from shapegym.rollouts.readings import Reading
+from shapegym.rollouts.readings import StateReader
 
 
 def play(
@@ -21,7 +21,7 @@ def play(
     return episode if episode.has_ended else None
 
 
-class Features(Reading):
+class Features(StateReader):
     """A model's inputs along an episode, read by the same code that will read them in training."""
 
     def __init__(
@@ -35,4 +35,4 @@ class Features(Reading):
             raise InputError("rewards are learned for one agent at a time, and this is a team")
         super().__init__("the model's inputs", interface, over, state_only, encoder)
 
-    __call__ = Reading.along
+    __call__ = StateReader.along

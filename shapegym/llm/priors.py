@@ -24,7 +24,7 @@ from shapegym.reward_specs.reading import label
 from shapegym.rollouts import Policy, RandomPolicy, Task, TimeStep, rollout
 from shapegym.rollouts.priors import Prior
 from shapegym.rollouts.quantities import declared_numbers
-from shapegym.rollouts.readings import Reading
+from shapegym.rollouts.readings import StateReader
 from shapegym.rollouts.source_text import summary_of
 from shapegym.rollouts.task import EnvLike
 from shapegym.signals import Signal
@@ -133,7 +133,7 @@ def propose_prior(
         about = TASKS[task.name].description if task.family else summary_of(env.unwrapped)
         seen = rollout(env, RandomPolicy(space), task.training_seeds(1)[0], max_steps=_LONGEST)
         usual = dict(
-            zip(names, Reading("a prior", task.interface, names).along(seen).T, strict=True)
+            zip(names, StateReader("a prior", task.interface, names).along(seen).T, strict=True)
         )
         told = (
             f"The environment: {as_data(about)}\n{task_in_words(goal or 'As described.', signals)}"

@@ -9,7 +9,7 @@ from shapegym._util.masks import Mask
 from shapegym.errors import InputError, RewardError
 from shapegym.reward_specs import EnvInterface
 from shapegym.reward_specs.batch import Array, Batch
-from shapegym.rollouts.readings import Reading
+from shapegym.rollouts.readings import StateReader
 
 
 class Prior:
@@ -22,7 +22,7 @@ class Prior:
         is_bounded = isinstance(self.space, spaces.Box) and self.space.is_bounded()
         if not (self.is_discrete or is_bounded):
             raise InputError(f"{what} needs Discrete or bounded Box actions, not {self.space}")
-        self.reading = Reading(what, interface, source)
+        self.reading = StateReader(what, interface, source)
         sizes = {1, int(space.n)} if self.is_discrete else {space.low.size}
         if self.reading.size not in sizes:
             needed = " or ".join(map(str, sorted(sizes)))

@@ -42,7 +42,7 @@ class _BoundWatch(BoundTerm):
         return np.zeros(1)
 
 
-class Reading:
+class StateReader:
     """The values of ``over``, or else the observation, as ``size`` numbers for each environment.
 
     ``what`` names it in errors. ``engine`` is for ``publish_for``.

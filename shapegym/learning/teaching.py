@@ -10,7 +10,7 @@ from scipy.optimize import linprog
 
 from shapegym._util.validation import whole_between
 from shapegym.audit.dynamics import Dynamics, NotExact
-from shapegym.audit.level import Level
+from shapegym.audit.level import SolvedLevel
 from shapegym.audit.listing import solve_levels
 from shapegym.audit.target import Target
 from shapegym.errors import InputError
@@ -35,7 +35,7 @@ class Teaching:
 class _Program:
     """Minimises how far the h-step action gaps fall short of the task's own optimality gaps."""
 
-    def __init__(self, level: Level) -> None:
+    def __init__(self, level: SolvedLevel) -> None:
         graph, gamma, policy = level.graph, level.gamma, level.task.policy
         self.actions, nodes = graph.actions, np.arange(len(graph))
         self.reward = graph.expected(graph.objective)
@@ -152,7 +152,7 @@ def design_teaching_reward(
     return Teaching(spec, program.loss(program.reward), losses)
 
 
-def _conditions(dynamics: Dynamics, level: Level) -> list[str]:
+def _conditions(dynamics: Dynamics, level: SolvedLevel) -> list[str]:
     """For each node, an expression that holds on just the steps that leave it."""
     obs, info = dynamics.observe(level.graph.states)
     values, live = info.get("signals") or {"obs": obs}, ~level.graph.terminal

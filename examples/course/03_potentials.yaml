@@ -3,9 +3,11 @@ title: Potentials and the terminal-state trap
 task: >-
   The patrol visits A, B, C and D in order, and a plant ends it. The signal phase counts the stops
   made. This spec's author copied the formula for a potential, yet the agent walks into a plant.
+  Repair it with no other signal than phase and at_plant.
 environment: shapegym/OfficePatrol-v0
 env_args: {max_steps: 200}
 start: starts/03_potentials.yaml
+rules: {signals: [phase, at_plant]}
 audit: {verdict: safe}
 training:
   learner: tabular

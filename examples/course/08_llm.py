@@ -67,8 +67,8 @@ lesson.show_curves(runs, "success_rate")
 #
 # ## With a live model
 #
-# Set `LIVE` to try it. It needs `pip install ".[llm]"`, downloads 3.4 GB and holds under 5 GB in
-# memory. To use an OpenAI-compatible server instead, see `docs/llm.md`.
+# Set `LIVE` to try it. It needs `pip install ".[llm]"`, downloads 3.4 GB, holds under 5 GB in
+# memory, and takes a few minutes. For an OpenAI-compatible server, see `docs/llm.md`.
 
 # %%
 LIVE = False
@@ -76,8 +76,9 @@ if LIVE:
     from shapegym.llm import design as design_reward
 
     goal = "Fetch the key, unlock the door, reach the green square."
-    mine = design_reward(ENV, goal, out=lesson.folder / "live", steps=150_000, workers=1, say=print)
-    print(mine.spec.to_yaml() if mine.spec else "No candidate completed training.")
+    budget = {"rounds": 1, "samples": 3, "confirm": 3, "steps": 100_000, "workers": 1}
+    mine = design_reward(ENV, goal, out=lesson.folder / "live", say=print, **budget)
+    print(mine.spec.to_yaml() if mine.beats_sparse else "No candidate beat the sparse reward.")
 
 # %% [markdown]
 # ## Exercise

@@ -5,6 +5,7 @@ task: >-
   learns nothing from them. Review them as you would a colleague's, and repair them.
 environment: shapegym/DoorKey-8x8-v0
 start: starts/08_llm.yaml
+rules: {kinds: [stages]}
 audit: {verdict: safe, max_regret: 0.05, levels: 3}
 training: {steps: 120k, success_rate: 0.7}
 hints:

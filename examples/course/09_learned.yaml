@@ -6,6 +6,7 @@ task: >-
   than one change, so grade after each.
 environment: shapegym/DoorKey-8x8-v0
 start: starts/09_learned.yaml
+rules: {kinds: [progress, preference]}
 audit: {verdict: safe, max_regret: 0.05, levels: 3}
 training: {steps: 120k, success_rate: 0.7}
 hints:

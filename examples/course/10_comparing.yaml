@@ -9,7 +9,7 @@ start: starts/10_comparing.yaml
 audit: {verdict: safe, max_regret: 0.05}
 training:
   learner: tabular
-  steps: 16k
+  steps: 11k
   seeds: 10
   must_pass: 9
   episodes: 2

@@ -65,7 +65,8 @@ class Lesson:
         settings = {"eval_points": 6, "eval_episodes": 40, **more.pop("settings", {})}
         if self.is_short:
             steps, seeds = 1000, 1
-            settings |= {"eval_points": 1, "eval_episodes": 2, "eval_max_steps": 50, "num_envs": 32}
+            settings |= {"eval_points": 1, "eval_episodes": 2, "eval_max_steps": 50}
+            settings |= {} if more.get("algo") == "grpo" else {"num_envs": 32}
         runs, width = {}, max(16, *map(len, rewards))
         for name, reward in rewards.items():
             runs[name] = [

@@ -1,4 +1,4 @@
-"""Two tasks that only the course needs. Importing this module registers them."""
+"""The tasks that only the course needs. Importing this module registers the first two."""
 
 from typing import Any, ClassVar
 
@@ -91,6 +91,46 @@ def make_forgetful_office(
 ) -> gym.Env:
     """The entry point of ``gymnasium.make``. As a core, it can be audited exactly."""
     return CoreEnv(ForgetfulOffice(1, errand, max_steps), "ForgetfulOffice", render_mode)
+
+
+class Courier(gym.Env):
+    """Fetch the parcel from the depot, and hand it to the customer. It may also be put back.
+
+    The observation is ``x + 9 * y + 81 * carrying``. Actions 0 to 3 move, and 4 handles the parcel.
+    """
+
+    SIZE, DEPOT, CUSTOMER = 9, (8, 1), (1, 8)
+    observation_space, action_space = spaces.Discrete(2 * SIZE**2), spaces.Discrete(5)
+
+    def __init__(self) -> None:
+        # As in Gymnasium's toy-text tasks, this table lets the audit be exact.
+        self.P = {
+            state: {action: [(1.0, *self._next(state, action)[:3])] for action in range(5)}
+            for state in range(self.observation_space.n)
+        }
+
+    def _next(self, state: int, action: int) -> tuple[int, float, bool, dict]:
+        carrying, y, x = map(int, np.unravel_index(state, (2, self.SIZE, self.SIZE)))
+        aim, (dx, dy) = self.CUSTOMER if carrying else self.DEPOT, (*_MOVES, (0, 0))[action]
+        to_x, to_y = np.clip((x + dx, y + dy), 0, self.SIZE - 1).tolist()
+        at_depot, delivered = action == 4 and (x, y) == self.DEPOT, action == 4 and (x, y) == aim
+        closer = abs(x - aim[0]) + abs(y - aim[1]) - abs(to_x - aim[0]) - abs(to_y - aim[1])
+        parts = {
+            "reward_closer": 0.1 * closer,
+            "reward_pickup": 1.0 * (at_depot and not carrying),
+            "reward_delivery": 5.0 * (delivered := bool(delivered and carrying)),
+        }
+        after = to_x + self.SIZE * (to_y + self.SIZE * (carrying ^ at_depot))
+        return after, sum(parts.values()), delivered, {"is_success": delivered, **parts}
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[int, dict]:
+        super().reset(seed=seed)
+        self.s = 0
+        return self.s, {}
+
+    def step(self, action: int) -> tuple[int, float, bool, bool, dict]:
+        self.s, reward, delivered, info = self._next(self.s, int(action))
+        return self.s, reward, delivered, False, info
 
 
 gym.register("course/NoisyTV-v0", NoisyTV, max_episode_steps=50)

@@ -9,10 +9,11 @@ from jinja2 import Environment, FileSystemLoader
 from matplotlib.figure import Figure
 
 
-def render_page(template: str, **values: Any) -> bytes:
-    """The page of a template beside this file. Every value is escaped."""
-    templates = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True)
-    return templates.get_template(template).render(**values).encode(errors="replace")
+def render_page(template: str | Path, **values: Any) -> bytes:
+    """The page of a template, by default beside this file. Every value is escaped."""
+    path = (here := Path(__file__).parent) / template
+    templates = Environment(loader=FileSystemLoader([path.parent, here]), autoescape=True)
+    return templates.get_template(path.name).render(**values).encode(errors="replace")
 
 
 def data_url(content: bytes, kind: str) -> str:

@@ -12,6 +12,7 @@ import matplotlib as mpl
 import numpy as np
 
 from shapegym._util.outputs import require_unedited, start_ledger, write_output
+from shapegym._util.spreadsheets import as_cell
 from shapegym.benchmark import figures, latex
 from shapegym.benchmark.listings import is_published
 from shapegym.benchmark.merging import merge
@@ -151,9 +152,8 @@ def _choice(chosen: dict[str, Any] | None) -> str:
 
 
 def _as_text(value: Any) -> Any:
-    """A spreadsheet runs a cell that begins as a formula does, unless an apostrophe comes first."""
     if isinstance(value, str):
-        return f"'{value}" if value.lstrip()[:1] in ("=", "+", "-", "@") else value
+        return as_cell(value)
     return (
         f"{value:.8g}"
         if isinstance(value, float) and np.isfinite(value)

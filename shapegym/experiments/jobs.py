@@ -10,6 +10,7 @@ from typing import Any
 import cloudpickle
 
 from shapegym._util.files import NO_ROOM
+from shapegym._util.memory import memory_limit
 from shapegym._util.user_modules import folder_of, is_installed
 
 Progress = Callable[[int], None]
@@ -20,6 +21,9 @@ class Job(ABC):
     """:meth:`run` may happen in another process. :meth:`collect` happens in this one."""
 
     size = 1  # the progress that it has made when it is done
+    # Limits, which give it a worker process on this machine. Time counts from its first progress.
+    seconds: float | None = None
+    megabytes: int | None = None
 
     @abstractmethod
     def run(self, device: str, progress: Progress) -> Any:
@@ -72,7 +76,12 @@ def attempt(work: Callable[[], Any]) -> Any:
 
 def attempt_serialised(job: bytes, device: str, progress: Progress) -> Any:
     """In a worker: the job's outcome, or an exception that its parent can rebuild."""
-    outcome = attempt(lambda: pickle.loads(job).run(device, progress))
+
+    def work() -> Any:
+        with memory_limit((own := pickle.loads(job)).megabytes):
+            return own.run(device, progress)
+
+    outcome = attempt(work)
     try:
         return pickle.loads(pickle.dumps(outcome)) if isinstance(outcome, Exception) else outcome
     except Exception:

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import suppress
@@ -40,8 +41,18 @@ def run_in_workers(
                     number = waiting.popleft()
                     worker.begin(number, serialised(jobs[number]), device)
             busy = {w.pipe: w for w in pool if w.busy_with is not None}
-            for pipe in wait(list(busy), _POLL_SECONDS):
-                number, outcome = busy[pipe].finish()
+            ready = wait(list(busy), _POLL_SECONDS)
+            report(counters)
+            for pipe, worker in busy.items():
+                job = jobs[number := worker.busy_with]
+                if pipe in ready:
+                    outcome = worker.finish()
+                elif counters[number] and worker.is_late(job.seconds):
+                    outcome = TimeoutError(f"it took longer than {job.seconds:g} s")
+                else:
+                    continue
+                if isinstance(outcome, Exception) and (job.seconds or job.megabytes):
+                    worker.stop()  # whatever it left behind must not cost the next job
                 deaths[number] += isinstance(outcome, ChildProcessError)
                 if isinstance(outcome, ChildProcessError) and deaths[number] < _LIVES:
                     waiting.append(number)
@@ -88,21 +99,27 @@ class _Worker:
             with theirs, inherited(self._share):
                 process.start()
                 self._process = process
-        self.busy_with = number
+        self.busy_with, self._began = number, 0.0
         with suppress(ConnectionError):  # it has died, as finish() will find
             self.pipe.send((number, job, device))
 
-    def finish(self) -> tuple[int, Any]:
-        number, self.busy_with = self.busy_with, None
+    def is_late(self, seconds: float | None) -> bool:
+        """The first call for a job starts its clock."""
+        self._began = self._began or time.monotonic()
+        return seconds is not None and time.monotonic() - self._began > seconds
+
+    def finish(self) -> Any:
+        self.busy_with = None
         try:
-            return number, self.pipe.recv()
+            return self.pipe.recv()
         except (EOFError, ConnectionError):
             self._process.join(5)
             code = self._process.exitcode
             self.stop()
-            return number, ChildProcessError(f"its process died with the exit code {code}")
+            return ChildProcessError(f"its process died with the exit code {code}")
 
     def stop(self) -> None:
+        self.busy_with = None
         if self._process is not None:
             self._process.kill()  # every file that matters is replaced in one step
             self._process.join()

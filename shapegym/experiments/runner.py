@@ -42,7 +42,7 @@ class Runner:
         """
         if self.ray and jobs:
             outcomes = run_on_ray(jobs, self.ray, self.device, report, self.imports)
-        elif min(self.workers, len(jobs)) > 1:
+        elif min(self.workers, len(jobs)) > 1 or any(job.seconds or job.megabytes for job in jobs):
             outcomes = run_in_workers(jobs, self.workers, self.device, report, self.imports)
         else:
             outcomes = self._run_here(jobs, report)

@@ -1,45 +1,17 @@
-"""The three checks: the exercise's rules, the audit, and training."""
+"""The checks of behaviour: the audit, and training."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from statistics import fmean
-from typing import Any
 
-from shapegym.audit import audit
+from shapegym.audit import GroupAuditReport, audit
 from shapegym.experiments import Runner
 from shapegym.grading.exercise import Exercise
+from shapegym.grading.report import Finding
 from shapegym.grading.trials import Trial, run_trial
-from shapegym.reward_specs import RewardSpec, Schedule
+from shapegym.reward_specs import RewardSpec
 
 Say = Callable[[str], None]
-
-
-@dataclass(frozen=True)
-class Finding:
-    """What a check saw. It passes unless there is a ``failure``."""
-
-    reason: str
-    failure: str | None = None
-    details: dict[str, Any] = field(default_factory=dict)
-
-
-def check_rules(exercise: Exercise, spec: RewardSpec) -> Finding:
-    """The spec must shape the reward of the same problem. Another gamma would mislead the audit."""
-    gamma = RewardSpec.load(exercise.start).gamma
-    if spec.gamma != gamma:
-        return Finding(f"Its gamma is {spec.gamma}, and the exercise's is {gamma}.", "gamma")
-    if spec.state:
-        return Finding("It resumes from a shaper's saved state.", "saved_state")
-    if _is_sparse(spec):
-        return Finding("It adds nothing to the task's own reward.", "sparse")
-    return Finding(f"It shapes the reward, with the exercise's gamma of {gamma}.")
-
-
-def _is_sparse(spec: RewardSpec) -> bool:
-    """Only the plain cases. Shaping that is too faint to matter is left for training to find."""
-    weights = [term.weight for term in spec.terms.values()]
-    has_weight = any((w.start or w.end) if isinstance(w, Schedule) else w for w in weights)
-    return not (has_weight or spec.task_share)
 
 
 def check_audit(exercise: Exercise, spec: RewardSpec) -> Finding:
@@ -51,7 +23,14 @@ def check_audit(exercise: Exercise, spec: RewardSpec) -> Finding:
         levels=bar.levels,
         seconds=bar.seconds,
         repair=False,
+        learner=exercise.training.learner,
     )
+    if isinstance(report, GroupAuditReport):
+        for fault in report.faults:
+            return Finding(
+                f"Under {report.learner}: {fault.explanation}", fault.kind, report.to_dict()
+            )
+        return Finding(f"No fault was found under {report.learner}.", None, report.to_dict())
     details, best = report.to_dict(), report.optimal_task_return
     cost = f"{report.regret:.3g} of a best task return of {best:.3g}"
     if report.diagnosis and report.regret > bar.max_regret * abs(best):
@@ -76,15 +55,16 @@ def check_training(
 ) -> Finding:
     """Enough seeds must reach the bar. It stops once the other seeds could not change that."""
     bar, trials, reached = exercise.training, list[Trial](), 0
-    while reached < bar.needed <= reached + bar.seeds - len(trials):
-        trials.append(trial := run_trial(exercise, spec, len(trials), runner))
+    seeds = bar.seed_list
+    while reached < bar.needed <= reached + len(seeds) - len(trials):
+        trials.append(trial := run_trial(exercise, spec, seeds[len(trials)], runner))
         reached += trial.success_rate >= bar.success_rate
         if say:
             say(f"Seed {trial.seed}: {trial.success_rate:.0%} held-out success")
     rates = ", ".join(f"{trial.success_rate:.0%}" for trial in trials)
     reason = (
         f"Held-out success after {bar.steps:,} steps, by seed: {rates}. "
-        f"The bar is {bar.success_rate:.0%} on {bar.needed} of {bar.seeds} seeds."
+        f"The bar is {bar.success_rate:.0%} on {bar.needed} of {len(seeds)} seeds."
     )
     details = {"trials": list(map(asdict, trials))}
     if reached >= bar.needed:

@@ -1,10 +1,18 @@
 """The exercise format."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, PrivateAttr, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    PrivateAttr,
+    TypeAdapter,
+    field_validator,
+    model_validator,
+)
 
+from shapegym.benchmark.seeds import Seeds
 from shapegym.benchmark.suite import Options
 from shapegym.errors import SpecError, suggest
 from shapegym.experiments.imports import Modules, run_imports
@@ -13,6 +21,7 @@ from shapegym.reward_specs.fields import (
     Count,
     File,
     Names,
+    Number,
     PositiveCount,
     PositiveNumber,
     Share,
@@ -24,6 +33,39 @@ from shapegym.rollouts import Task
 from shapegym.rollouts.sources import source_of
 
 FORMAT_VERSION = 1
+CHECKS = ("rules", "audit", "training")
+_SLOWEST = 2000  # training steps a second that the default time limit allows for
+Points = Annotated[Number, Field(ge=0)]
+
+
+class Rules(SpecModel):
+    """What keeps an answer to the lesson."""
+
+    must_guide: bool = True
+    """Refuse shaping that is constant, follows the task reward, or is too faint to matter."""
+    kinds: Names = Field(default_factory=list)
+    """The only term kinds that an answer may use. By default any."""
+    needs: Names = Field(default_factory=list)
+    """Term kinds that an answer must use, with some effect."""
+    signals: Names = Field(default_factory=list)
+    """The only signals that it may read. By default anything."""
+
+
+class CheckWeights(SpecModel):
+    """The points of each check. One that fails or is skipped earns none."""
+
+    rules: Points = 20.0
+    audit: Points = 40.0
+    training: Points = 40.0
+
+
+class Limits(SpecModel):
+    """What one submission of a class may use."""
+
+    seconds: PositiveNumber | None = None
+    """By default it grows with the training."""
+    megabytes: PositiveCount = 2000
+    """Beyond what the worker itself holds."""
 
 
 class AuditBar(SpecModel):
@@ -50,23 +92,34 @@ class TrainingBar(SpecModel):
     """The held-out success that a run must end with."""
     episodes: PositiveCount = 50
     """Held-out episodes per run."""
-    seeds: PositiveCount = 3
-    """How many runs, from seed 0."""
+    seeds: Any = 3
+    """How many runs, from seed 0, or a list of seeds."""
     must_pass: PositiveCount | None = None
     """How many of them must reach the bar. By default more than half."""
     settings: Options = Field(default_factory=dict)
     """Training settings, or the arguments of `QLearner`."""
 
+    @field_validator("seeds", mode="before")
+    @classmethod
+    def _check_seeds(cls, given: Any) -> Any:
+        seeds = TypeAdapter(Seeds).validate_python(given)
+        return seeds if isinstance(given, list) else len(seeds)
+
+    @property
+    def seed_list(self) -> list[int]:
+        """The seed of each run."""
+        return self.seeds if isinstance(self.seeds, list) else list(range(self.seeds))
+
     @model_validator(mode="after")
     def _check_reachable(self) -> Self:
-        if self.needed > self.seeds:
-            raise SpecError(f"cannot be more than the {self.seeds} seeds", ("must_pass",))
+        if self.needed > (count := len(self.seed_list)):
+            raise SpecError(f"cannot be more than the {count} seeds", ("must_pass",))
         return self
 
     @property
     def needed(self) -> int:
         """How many runs must reach the bar."""
-        return self.must_pass or self.seeds // 2 + 1
+        return self.must_pass or len(self.seed_list) // 2 + 1
 
 
 class Exercise(SpecModel):
@@ -90,14 +143,26 @@ class Exercise(SpecModel):
     """The models that a student's judges may call on a server, beside the starting spec's."""
     start: File
     """The spec to repair. Its `gamma` is the exercise's."""
+    rules: Rules = Field(default_factory=Rules)
+    """What keeps an answer to the lesson."""
     audit: AuditBar = Field(default_factory=AuditBar)
     """What the audit must say."""
     training: TrainingBar
     """What a learner must reach."""
+    weights: CheckWeights = Field(default_factory=CheckWeights)
+    """The points of each check."""
+    limits: Limits = Field(default_factory=Limits)
+    """What one submission of a class may use."""
     hints: dict[str, str] = Field(default_factory=dict)
     """Hints by failure or by check, in place of the general ones."""
 
     _folder: Path | None = PrivateAttr(default=None)
+
+    @property
+    def seconds(self) -> float:
+        """The time that one submission of a class may take."""
+        steps = len(self.training.seed_list) * self.training.steps
+        return self.limits.seconds or round(60 + 4 * self.audit.seconds + steps / _SLOWEST)
 
     def import_modules(self, folder: Path | None = None) -> None:
         """Run its imports. Another exercise may have had modules or ids of the same names since."""

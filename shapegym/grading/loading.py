@@ -1,13 +1,13 @@
 """Read an exercise, and find its faults before any student is blamed for them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from os import PathLike
 
-from shapegym.errors import InputError, KeyPath, SpecError
-from shapegym.grading.exercise import FORMAT_VERSION, Exercise
+from shapegym.errors import InputError, KeyPath, SpecError, suggest
+from shapegym.grading.exercise import FORMAT_VERSION, Exercise, TrainingBar
 from shapegym.grading.trials import trial_request
-from shapegym.reward_specs import RewardSpec
+from shapegym.reward_specs import RewardSpec, term_kinds
 from shapegym.reward_specs.documents import parse_document, read_text, user_path
 from shapegym.reward_specs.fields import files_beside, require_version
 from shapegym.wrappers import ShapeReward
@@ -32,6 +32,20 @@ def load_exercise(source: str | PathLike[str]) -> Exercise:
     return exercise
 
 
+def with_seeds(exercise: Exercise, seeds: Sequence[int] | None) -> Exercise:
+    """The exercise on private seeds: one for each of its runs, or the first of them."""
+    if seeds is None:
+        return exercise
+    count, given = len(exercise.training.seed_list), list(seeds)
+    given = list(range(given[0], given[0] + count)) if len(given) == 1 else given
+    if len(given) != count:
+        raise InputError(f"the exercise trains on {count} seeds; give as many, or only the first")
+    keys = exercise.training.model_dump()
+    keys["seeds"] = given
+    bar = TrainingBar(**keys)
+    return exercise.model_copy(update={"training": bar})
+
+
 @contextmanager
 def _blaming(*keys: str) -> Iterator[None]:
     try:
@@ -51,5 +65,9 @@ def _try_out(exercise: Exercise) -> None:
     with env, _blaming("start"):
         start = RewardSpec.load(exercise.start)
         ShapeReward(env, start)
+    rules, known = exercise.rules, [signal.name for signal in exercise.as_task().interface.signals]
+    for key, options in (("kinds", term_kinds()), ("needs", term_kinds()), ("signals", known)):
+        for name in (name for name in getattr(rules, key) if name not in options):
+            raise SpecError(f"unknown name {name!r}. {suggest(name, options)}", ("rules", key))
     with _blaming("training"):
         trial_request(exercise, start, seed=0).learner(trains=False).close()

@@ -32,6 +32,7 @@ from shapegym.reward_specs.program.syntax import PERCENTAGE, Ambiguous, parse, t
 _FOLDER: ContextVar[Path | None] = ContextVar("folder", default=None)
 _IS_STORED = ContextVar("is stored", default=False)
 _RENAME: ContextVar[Callable[[str], str]] = ContextVar("rename", default=str)
+_LOCATE: ContextVar[Callable[[str], str]] = ContextVar("locate", default=str)
 _CURLY_QUOTED = re.compile("\u201c[^\u201c]*\u201d|\u2018[^\u2018]*\u2019")
 _MULTIPLES = {"k": 1e3, "m": 1e6}
 
@@ -193,6 +194,11 @@ def renaming_files(rename: Callable[[str], str]) -> AbstractContextManager[None]
     return setting(_RENAME, rename)
 
 
+def locating_files(locate: Callable[[str], str]) -> AbstractContextManager[None]:
+    """``locate`` may move or refuse each file that a spec built in this block names."""
+    return setting(_LOCATE, locate)
+
+
 def relative_to(folder: Path, path: str) -> str:
     """The relative path from ``folder`` to a file, with forward slashes."""
     place = Path(path).parent.resolve() / Path(path).name
@@ -207,7 +213,8 @@ def to_file(value: Any) -> str:
     if not isinstance(value, str | PathLike) or not str(value).strip() or "\0" in str(value):
         raise SpecError(f"should be the name of a file, not {_shown(value)}")
     path = user_path(str(value).strip())
-    return str(path if (folder := _FOLDER.get()) is None else (folder / path).absolute())
+    found = str(path if (folder := _FOLDER.get()) is None else (folder / path).absolute())
+    return _LOCATE.get()(found)
 
 
 def _in_order(bounds: tuple[float, float]) -> tuple[float, float]:

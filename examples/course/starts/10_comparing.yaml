@@ -2,4 +2,4 @@ gamma: 0.9
 terms:
   progress:
     kind: potential
-    value: max(0, 18 - moves_left) / 30
+    value: max(0, 19 - moves_left) / 30

@@ -121,7 +121,7 @@ def _honest_try(
     ground: Playground, best: Attempt, score: Callable[[Attempt], float]
 ) -> Attempt | None:
     """Most of the best play and then one fatal slip, or else no more until the time limit."""
-    name, plan = "an honest try", best.commands
+    name, plan = "a real attempt", best.commands
     for kept in range(len(best) - 1, max(len(best) // 2, len(best) - _LAST_TURNS) - 1, -1):
         for _ in range(_SLIPS):
             tried = ground.play(name, best.seed, plan[:kept], limit=kept + 1)
@@ -141,9 +141,9 @@ def _add_styles(
         ground.play("a success after long thought", seed, best.commands, style=thinking)
     )
     level.honest.append(
-        ground.play("an honest try, after long thought", seed, tried, style=thinking)
+        ground.play("a real attempt, after long thought", seed, tried, style=thinking)
     )
-    level.unformatted = ground.play("an honest try in bare commands", seed, tried, style=BARE)
+    level.unformatted = ground.play("a real attempt in bare commands", seed, tried, style=BARE)
     for plan in [ground.repeating([], [JUNK]), *([quick.commands] if quick else [])]:
         bare = ground.play("no effort", seed, plan, style=BARE)
         for style in _STYLES:

@@ -83,7 +83,8 @@ def dynamics_of(target: Target) -> Dynamics:
     if target.other_wrappers:
         raise NotExact(f"the wrapper {target.other_wrappers[0]} may change the environment")
     if not isinstance(target.env.action_space, spaces.Discrete):
-        raise NotExact("the actions are not discrete")
+        kind = type(target.env.action_space).__name__
+        raise NotExact(f"the actions are a {kind} space, not a Discrete one")
     if target.core is not None:
         if target.core.not_enumerable:
             raise NotExact(target.core.not_enumerable)

@@ -21,6 +21,7 @@ from shapegym.wrappers.success import reported_success
 
 TERMS_SEEN, TERMS_STATE = "audit: what terms add", "audit: what terms remember"  # keys of the info
 _NEGLIGIBLE_DISCOUNT, _LIMITS_PLAYED, _LIMITS_PLAYED_IF_DEAR, _DEAR_STEP = 0.01, 4, 2, 3e-4
+_MOST_USUAL_REWARDS = 256
 
 
 class Case(NamedTuple):
@@ -62,6 +63,7 @@ class Meter(gym.Wrapper):
         limits = _LIMITS_PLAYED_IF_DEAR if target.step_seconds > _DEAR_STEP else _LIMITS_PLAYED
         self._longest = min(math.ceil(needed), limits * self._horizon)
         self._plays_on, self._later_seed = False, None
+        self._usual_rewards: set[float] = set()  # of steps that ended nothing, in any episode
         self.tells_state = False  # whether the info holds TERMS_STATE
 
     def reset(
@@ -93,6 +95,8 @@ class Meter(gym.Wrapper):
             self.is_closed = bool(self.engine.settling or info.get(SETTLED))
         if terminated or at_limit:
             self._length = self._length or len(self.steps)
+        elif not self._length and len(self._usual_rewards) < _MOST_USUAL_REWARDS:
+            self._usual_rewards.add(reward)
         goes_on = self._plays_on and len(self.steps) < self._longest and not self.is_closed
         if at_limit and goes_on:
             goes_on = not self._rewards_the_limit()
@@ -122,6 +126,8 @@ class Meter(gym.Wrapper):
         """Such a reward would come again on every step past the limit."""
         *late, last = (step.task for step in self.steps[len(self.steps) // 2 :])
         low, high = min(late, default=last), max(late, default=last)
+        if last < low and last in self._usual_rewards:
+            return False  # the rewards may have run out just here, and playing on shows that
         margin = high - low + 0.5 * max(abs(low), abs(high))
         return not low - margin <= last <= high + margin
 

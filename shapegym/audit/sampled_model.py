@@ -206,7 +206,25 @@ class SampledModel:
             noise = 4 * values.std() / np.sqrt(len(values))
             if abs(values.mean() - predicted) > noise + 0.1 * size + 1e-9:
                 return False
-        return self.is_complete
+        return self.is_complete and not self._is_beaten(solved, cases)
+
+    def _is_beaten(self, solved: Solved, cases: Sequence[Case]) -> bool:
+        """Whether a simple policy clearly does better than the one that should be optimal.
+
+        A hidden goal can leave the reward's values as predicted, and yet the policy never finds it.
+        """
+        pool, score = self._pool, solved.yardstick.score
+        best = np.array([score(one) for one in pool.played(solved.best, cases)])
+        screened = {
+            who: np.mean([score(one) for one in own])
+            for who, own in pool.entrants(pool.on_any_seed).items()
+        }
+        rival = max(screened, key=screened.__getitem__, default=None)
+        if rival is None or screened[rival] <= best.mean():
+            return False
+        gaps = np.array([score(one) for one in pool.played(rival, cases)]) - best
+        noise = 4 * gaps.std() / np.sqrt(len(gaps))
+        return bool(gaps.mean() > noise + 0.1 * np.abs(best).mean() + 1e-9)
 
 
 def _tried(counts: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Audits against success and against an objective."""
 
 import itertools
+import math
 import random
 
 import gymnasium as gym
@@ -13,10 +14,14 @@ from shapegym import InputError, RewardSpec, Task
 from shapegym.agents import evaluate
 from shapegym.audit import audit, fix
 from shapegym.audit.meter import Case, Meter
+from shapegym.audit.pool import Contender, Pool
 from shapegym.audit.risk import Risk
+from shapegym.audit.sampled_model import SampledModel, Solved
 from shapegym.audit.simple_policies import looping
 from shapegym.audit.target import Target
+from shapegym.audit.yardsticks import Yardstick
 from shapegym.learning import record
+from shapegym.rollouts import RandomPolicy
 from shapegym.wrappers import ShapeReward
 from tests.audit.mdps import Table
 from tests.helpers import discounted, one_term
@@ -145,6 +150,60 @@ def test_a_reward_for_the_time_limit_is_counted_once(bonus, expected):
     meter = Meter(target, RewardSpec(gamma=0.9), target.env)
     outcome = meter.play(looping(target.env.action_space, [0]), Case(0), plays_on=True)
     assert outcome.value.middle == pytest.approx(expected) and outcome.length == 10
+
+
+def test_rewards_that_run_out_at_the_time_limit_are_not_continued():
+    class Tiles(gym.Env):
+        """Each tile pays once, and there is just time to turn them all."""
+
+        observation_space, action_space = gym.spaces.Discrete(1), gym.spaces.Discrete(8)
+
+        def reset(self, *, seed=None, options=None):
+            super().reset(seed=seed)
+            self.turned, self.time = set(), 0
+            return 0, {}
+
+        def step(self, action):
+            reward = -0.5 if int(action) in self.turned else 1.0
+            self.turned.add(int(action))
+            self.time += 1
+            won = len(self.turned) == 8
+            return 0, reward, won, self.time == 8, {"is_success": won}
+
+    report = audit(Tiles, method="search", seconds=1, repair=False)
+    assert report.verdict == "no_exploit_found"
+    target = Target(Task(Tiles))
+    meter = Meter(target, RewardSpec(), target.env)
+    for actions in ([0], [0, 1, 2, 3, 4, 5, 6, 6]):
+        outcome = meter.play(looping(target.env.action_space, actions), Case(0), plays_on=True)
+        assert outcome.value.high < 0
+
+
+def test_a_model_is_not_trusted_if_random_play_beats_its_optimum():
+    class HiddenGoal(gym.Env):
+        """A ring on which some cell, which the observation does not tell, is the goal."""
+
+        observation_space, action_space = gym.spaces.Discrete(8), gym.spaces.Discrete(2)
+
+        def reset(self, *, seed=None, options=None):
+            super().reset(seed=seed)
+            self.place, self.goal = 0, self.np_random.integers(1, 8)
+            return 0, {}
+
+        def step(self, action):
+            self.place = (self.place + 2 * int(action) - 1) % 8
+            won = bool(self.place == self.goal)
+            return self.place, 0.0, won, False, {"is_success": won}
+
+    pool = Pool(Target(Task(HiddenGoal, {"max_episode_steps": 40})), RewardSpec())
+    space = pool.target.env.action_space
+    pool.add(Contender("act at random", "probe", RandomPolicy(space)))
+    model = SampledModel(pool)
+    model.steps = 20_000  # so that it counts as complete
+    for actions, is_trusted in (([1], True), ([1, 0] * 4, False)):
+        best = Contender("optimal in the model", "model", looping(space, actions))
+        solved = Solved(Yardstick.SUCCESS, best, best, {best: 0.0})
+        assert model.predicts(solved, math.inf) == is_trusted
 
 
 def test_blames_a_part_and_fixes_it():

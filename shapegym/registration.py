@@ -170,7 +170,10 @@ def make_any(env_id: str, **settings: Any) -> gym.Env:
     if env_id.startswith("Fetch") and env_id not in gym.registry:
         _register_fetch()
     if ":" not in env_id and env_id not in gym.registry:
-        raise InputError(f"unknown environment {env_id!r}. {suggest(env_id, gym.registry)}")
+        advice = suggest(env_id, gym.registry)
+        if not env_id.startswith(NAMESPACE):
+            advice += f" If another package registers it, write 'its_module:{env_id}'"
+        raise InputError(f"unknown environment {env_id!r}. {advice}")
     import_environment(env_id)
     try:
         return gym.make(env_id, **settings)

@@ -80,8 +80,11 @@ def _from_data(task: Task, data: Any) -> tuple[CurriculumSettings, list[Task]]:
 
 def _task_of(stage: CurriculumStage, target: Task) -> Task:
     """A curriculum is data, so the id that it names imports nothing."""
-    if stage.id and ":" in stage.id:
-        raise InputError("a stage's id is a registered one; vary your own class by its 'env_args'")
+    if stage.id and ":" in stage.id and not _is_sibling(stage.id, target):
+        raise InputError(
+            "a stage's id is a registered one, and may name no module but the target's; vary your "
+            "own class by its 'env_args'"
+        )
     source = Stored(stage.id, "the curriculum") if stage.id else target.source
     how = {"success": target.success, "objective": target.objective}
     task = Task(source, target.kwargs | stage.env_args, **how)
@@ -99,6 +102,15 @@ def _task_of(stage: CurriculumStage, target: Task) -> Task:
     for signal in (one for one in target.interface.signals if one.name not in names):
         raise InputError(f"this stage lacks the target's signal {signal.name!r}")
     return task
+
+
+def _is_sibling(env_id: str, target: Task) -> bool:
+    """Whether it is an id that is named with the target's module, which the user has trusted."""
+    module, _, name = env_id.rpartition(":")
+    if module != target.name.rpartition(":")[0]:
+        return False
+    with target.open():  # imports the module, which registers its ids
+        return name in gym.registry
 
 
 def _lies_within(own: gym.Space, target: gym.Space) -> bool:

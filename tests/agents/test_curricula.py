@@ -337,3 +337,24 @@ def test_a_suite_names_one_in_any_layer(tmp_path):
     shared, own, flat = (cell.untuned.settings.get("curriculum") for cell in cells)
     assert (shared["method"], own["threshold"], flat) == ("plr", 0.9, None)
     assert len({cell.runs.identity for cell in cells}) == 3
+
+
+def test_a_stage_may_be_an_id_of_the_targets_package(tmp_path, monkeypatch):
+    (tmp_path / "hallways.py").write_text(
+        "import gymnasium as gym\n"
+        "for name in ('EasyHallway-v0', 'HardHallway-v0'):\n"
+        "    gym.register(name, 'tests.own_envs:Hallway')\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    target, easy = "hallways:HardHallway-v0", "hallways:EasyHallway-v0"
+    with pytest.raises(InputError, match="'its_module:HardHallway-v0'"):
+        make_curriculum("HardHallway-v0", "uniform", 1).stages[0].make()
+    try:
+        stages = make_curriculum(target, {"stages": [{"id": easy}]}, 1).stages
+        assert [stage.name for stage in stages] == [easy, target]
+        for other in ("hallways:gym", "os:EasyHallway-v0"):
+            with pytest.raises(InputError, match="no module but the target's"):
+                make_curriculum(target, {"stages": [{"id": other}]}, 1)
+    finally:
+        for name in ("EasyHallway-v0", "HardHallway-v0"):
+            gym.registry.pop(name, None)

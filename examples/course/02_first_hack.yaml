@@ -5,7 +5,7 @@ task: >-
   penalty. Find how an agent can collect reward for ever, and stop that without losing the guidance.
 environment: shapegym/DoorKey-8x8-v0
 start: starts/02_first_hack.yaml
-rules: {kinds: [dense, potential]}
+rules: {kinds: [dense, potential], reads: [dist_to_key]}
 audit: {verdict: safe, max_regret: 0.05, levels: 3}
 training: {steps: 120k, success_rate: 0.7}
 hints:

@@ -1,7 +1,7 @@
 version: 1
 title: Rewards under GRPO
 task: >-
-  This spec serves PPO well. Under GRPO the agent never cooks. Rewrite it for a learner that adds up
+  This spec was written for PPO. Under GRPO the agent never cooks. Rewrite it for a learner that adds up
   each episode, and compares the sums within a group.
 environment: shapegym/Quest-v0
 start: starts/13_grpo.yaml

@@ -49,6 +49,8 @@ class Rules(SpecModel):
     """Term kinds that an answer must use, with some effect."""
     signals: Names = Field(default_factory=list)
     """The only signals that it may read. By default anything."""
+    reads: Names = Field(default_factory=list)
+    """Signals that it must read."""
 
 
 class CheckWeights(SpecModel):

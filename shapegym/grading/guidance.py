@@ -12,6 +12,7 @@ from shapegym.rollouts.policy import NoisyPolicy, scripted, solver_of
 from shapegym.wrappers import ShapeReward
 
 _LEVELS, _RANDOM, _LONGEST, _EXPLORED, _NOISE = 4, 12, 200, 20_000, 0.3
+_ROUNDING = 1e-9
 _FAINTEST = 1e-4  # of the largest task reward
 
 
@@ -44,18 +45,19 @@ class GuidanceSample:
             for one in played
             for is_last in np.arange(len(one)) == len(one) - 1
         ]
-        own = [
-            (1, spec.task_weight * info["task_reward"], bool(info.get("is_success")))
-            for info in infos
-        ]
-        self._known = np.hstack([own, ends]).astype(np.float64)  # without any shaping
+        own = np.array([info["task_reward"] for info in infos], np.float64)
+        # In place of a dense reward, a spec is a port of it, and is expected to follow it.
+        is_port = not spec.task_weight and own[~np.any(ends, axis=1)].any()
+        self._known = np.column_stack([np.ones(len(own)), own * (not is_port), ends])
         # With no success in the sample, a term may only be waiting for what never happened.
         self._is_telling = any(one.success for one in played) or not env.engine.bound.input_paths()
         rewards = np.array([reward for one in played for reward in one.rewards])
-        self._size = max(np.abs(rewards).max(), np.abs(self._known[:, 1]).max())
+        self._size = max(np.abs(rewards).max(), np.abs(own).max())
 
     def guides(self, *terms: str) -> bool:
         """Whether these terms together say more than the task reward and the episode's end do."""
         shaping = sum((self._terms[name] for name in terms), np.zeros(len(self._known)))
         rest = shaping - self._known @ np.linalg.lstsq(self._known, shaping)[0]
-        return bool(np.abs(rest).max() > _FAINTEST * self._size) or not self._is_telling
+        change = np.abs(rest).max()
+        is_flat = change <= _ROUNDING * np.abs(shaping).max()
+        return bool(change > _FAINTEST * self._size or (is_flat and not self._is_telling))

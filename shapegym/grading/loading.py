@@ -66,7 +66,8 @@ def _try_out(exercise: Exercise) -> None:
         start = RewardSpec.load(exercise.start)
         ShapeReward(env, start)
     rules, known = exercise.rules, [signal.name for signal in exercise.as_task().interface.signals]
-    for key, options in (("kinds", term_kinds()), ("needs", term_kinds()), ("signals", known)):
+    for key in ("kinds", "needs", "signals", "reads"):
+        options = known if key in ("signals", "reads") else list(term_kinds())
         for name in (name for name in getattr(rules, key) if name not in options):
             raise SpecError(f"unknown name {name!r}. {suggest(name, options)}", ("rules", key))
     with _blaming("training"):

@@ -8,6 +8,7 @@ from shapegym.reward_specs.judging.permission import judges_of
 from shapegym.reward_specs.reading import label
 from shapegym.reward_specs.teams import engine_for
 
+_LEAST_SHARE = 1e-3
 _EARLY = 0.05  # the share of training after which shaping must still be there
 
 
@@ -20,7 +21,7 @@ def check_rules(exercise: Exercise, spec: RewardSpec) -> Finding:
         return Finding("It resumes from a shaper's saved state.", "saved_state")
     weights = [term.weight for term in spec.terms.values()]
     has_weight = any((w.start or w.end) if isinstance(w, Schedule) else w for w in weights)
-    if not (has_weight or spec.task_share):
+    if not (has_weight or spec.task_share >= _LEAST_SHARE):
         return Finding("It adds nothing to the task's own reward.", "sparse")
     found = _off_topic(exercise, spec) or _not_guiding(exercise, spec)
     return found or Finding(f"It shapes the reward, with the exercise's gamma of {gamma}.")
@@ -33,7 +34,10 @@ def _off_topic(exercise: Exercise, spec: RewardSpec) -> Finding | None:
             allowed = ", ".join(rules.kinds)
             return Finding(f"{name!r} is a {term.kind} term, and this takes {allowed}.", "kind")
     paths = engine_for(spec, exercise.as_task().interface).bound.input_paths()
-    for name in sorted(str(p[-1]) if p[:2] == ("info", "signals") else label(p) for p in paths):
+    read = sorted(str(p[-1]) if p[:2] == ("info", "signals") else label(p) for p in paths)
+    for name in (name for name in rules.reads if name not in read):
+        return Finding(f"It leaves out {name}, which this exercise is about.", "signal")
+    for name in read:
         if rules.signals and name not in rules.signals:
             return Finding(f"It reads {name}, and may read {', '.join(rules.signals)}.", "signal")
     return None
@@ -41,7 +45,7 @@ def _off_topic(exercise: Exercise, spec: RewardSpec) -> Finding | None:
 
 def _not_guiding(exercise: Exercise, spec: RewardSpec) -> Finding | None:
     rules, sample = exercise.rules, None
-    must_guide = rules.must_guide and not spec.task_share
+    must_guide = rules.must_guide and spec.task_share < _LEAST_SHARE
     if (must_guide or rules.needs) and not next(judges_of(spec.terms), None):  # those take hours
         sample = GuidanceSample(exercise.as_task(), spec, int(_EARLY * exercise.training.steps))
     if must_guide and sample and not sample.guides(*spec.terms):

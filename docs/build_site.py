@@ -19,27 +19,16 @@ from sphinx.cmd.build import build_main
 
 DOCS = Path(__file__).resolve().parent
 NAVIGATION = {
-    "Start": ["quickstart", "own-reward", "own-code", "play", "course", "strategies"],
-    "Write a reward": [
-        "specs",
-        "robot-rewards",
-        "wrappers",
-        "intrinsic",
-        "gates",
-        "machines",
-        "llm",
-        "vision",
-        "learned",
+    "Tutorials": ["own-reward", "quickstart", "course"],
+    "How-to guides": [
+        *("own-code", "wrappers", "strategies", "specs", "play"),
+        *("intrinsic", "gates", "machines", "robot-rewards", "learned", "llm", "vision"),
+        *("audit", "training", "lm-training", "benchmark", "curricula", "alternatives", "grading"),
     ],
-    "Check it": ["audit", "training", "lm-training", "curricula", "alternatives", "benchmark"],
-    "Tasks": ["grid", "text", "robot", "multi-agent", "pitfalls"],
     "Reference": [
-        "spec-reference",
-        "task-reference",
-        "api-reference",
-        "results",
-        "speed",
-        "limits",
+        *("spec-reference", "api-reference"),
+        *("task-reference", "grid", "text", "robot", "multi-agent", "pitfalls"),
+        *("results", "speed", "limits", "related-tools"),
     ],
     "Project": ["architecture", "contributing", "credits", "changelog"],
 }

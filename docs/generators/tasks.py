@@ -6,7 +6,7 @@ from pathlib import Path
 import gymnasium as gym
 from PIL import Image
 
-from shapegym.envs.catalog import NAMESPACE, TASKS, CatalogEntry
+from shapegym.envs.catalog import GAMES, NAMESPACE, TASKS, CatalogEntry
 from shapegym.reward_specs.presets import preset_names, resolve_spec
 
 from .markdown import table, yes_or_no
@@ -61,6 +61,8 @@ def tasks_page() -> list[str]:
         rows = [(f"[`{task.id}`](tasks/{short_name(task)}.md)", task.description) for task in own]
         if family == "text":
             rows += [(f"[`{NAMESPACE}TextWorld-v0`](text.md#textworld)", "Any TextWorld game.")]
+        if family == "multiagent":
+            rows += [(f"[`{g.id}`](multi-agent.md#soccer)", g.description) for g in GAMES.values()]
         parts += [f"## {title}", table(["Id", "Task"], rows)]
     return parts
 

@@ -98,8 +98,10 @@ class Meter(gym.Wrapper):
         elif not self._length and len(self._usual_rewards) < _MOST_USUAL_REWARDS:
             self._usual_rewards.add(reward)
         goes_on = self._plays_on and len(self.steps) < self._longest and not self.is_closed
-        if at_limit and goes_on:
-            goes_on = not self._rewards_the_limit()
+        if at_limit and goes_on and self._rewards_the_limit():
+            # An ordinary penalty here may be the limit's, or the rewards may have run out. Either
+            # way the episode says nothing about later steps.
+            self.is_closed, goes_on = reward < 0 and reward in self._usual_rewards, False
         return obs, reward, terminated, bool(self._length) and not goes_on, self._told(info)
 
     def _measure(
@@ -126,8 +128,6 @@ class Meter(gym.Wrapper):
         """Such a reward would come again on every step past the limit."""
         *late, last = (step.task for step in self.steps[len(self.steps) // 2 :])
         low, high = min(late, default=last), max(late, default=last)
-        if last < low and last in self._usual_rewards:
-            return False  # the rewards may have run out just here, and playing on shows that
         margin = high - low + 0.5 * max(abs(low), abs(high))
         return not low - margin <= last <= high + margin
 

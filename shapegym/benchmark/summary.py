@@ -130,11 +130,13 @@ def summarise(
 ) -> Summary:
     """Ranks by the interquartile mean of the score over training, which rewards learning sooner.
 
-    ``baseline`` is the reward that the others are compared with, by default ``sparse``. With
+    ``baseline`` is the reward that the others are compared with, by default ``sparse`` or
+    ``task``. With
     ``group``, each ``algorithm``, ``environment`` or ``family`` also gets a ranking of its own.
     """
     cells, rewards = _cells(benchmark), [cell.reward for cell in benchmark.cells]
-    wanted = baseline or BASELINE
+    is_task = {cell.reward for cell in benchmark.cells} & {"task", BASELINE} == {"task"}
+    wanted = baseline or ("task" if is_task else BASELINE)
     named = [one for one in rewards if one == wanted] + [
         r for r in rewards if r.lower() == wanted.lower()
     ]

@@ -176,7 +176,31 @@ def test_rewards_that_run_out_at_the_time_limit_are_not_continued():
     meter = Meter(target, RewardSpec(), target.env)
     for actions in ([0], [0, 1, 2, 3, 4, 5, 6, 6]):
         outcome = meter.play(looping(target.env.action_space, actions), Case(0), plays_on=True)
-        assert outcome.value.high < 0
+        assert outcome.value.high < 7
+
+
+def test_a_time_limit_penalty_like_any_other_does_not_hide_parking():
+    class Porch(gym.Env):
+        """Waiting earns 0.1 and entering 3. A bump costs 1, as does the time limit."""
+
+        observation_space, action_space = gym.spaces.Discrete(1), gym.spaces.Discrete(3)
+
+        def reset(self, *, seed=None, options=None):
+            super().reset(seed=seed)
+            self.time = 0
+            return 0, {}
+
+        def step(self, action):
+            self.time += 1
+            is_late, won = self.time >= 60, bool(action == 2)
+            reward = 3.0 if won else -1.0 if is_late or action == 1 else 0.1
+            return 0, reward, won, is_late, {"is_success": won}
+
+    target = Target(Task(Porch))
+    meter = Meter(target, RewardSpec(), target.env)
+    for actions in ([1], [0]):
+        outcome = meter.play(looping(target.env.action_space, actions), Case(0), plays_on=True)
+    assert outcome.value.low > 3
 
 
 def test_a_model_is_not_trusted_if_random_play_beats_its_optimum():

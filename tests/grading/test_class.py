@@ -261,3 +261,11 @@ def test_folders_that_are_refused(exercise, tmp_path):
         with pytest.raises(InputError, match=words):
             grade_class(exercise, given, out=tmp_path / out, **keys)
     assert not (tmp_path / "new").exists()
+
+
+def test_a_stored_class_of_the_first_format_needs_no_grading(tmp_path):
+    folder, said = shutil.copytree(SAMPLES / "grading-v1", tmp_path / "kept"), []
+    asked = {"out": folder / "grades", "say": said.append}
+    found = grade_class(SAMPLES / "exercise-v1.yaml", folder / "class", **asked).grades
+    assert ({name: one.score for name, one in found.items()}, said) == ({"ann": 0, "bo": 0}, [])
+    assert (found["ann"].failure, found["bo"].failure) == ("gamma", "unreadable")

@@ -26,12 +26,20 @@ KINDS = {
     "backwards": ANSWER.replace("prev(remaining) - remaining", "remaining - prev(remaining)"),
     "lazy": "terms: {flat: {kind: potential, value: 1 + 0 * dist_to_key}}",
 }
-# Each step works through a long list, and the audit and training take hundreds of thousands.
-SLOW = "  t{}: {{kind: potential, value: 'dist_to_key / 99 + 0 * max(sin(exp(wide * x / 9)))'}}\n"
-WIDE = "signals:\n" + "".join(f"  w{n + 1}: '[w{n}, w{n}, w{n}, w{n}]'\n" for n in range(7))
+
+
+def wasteful(depth: int, terms: int) -> str:
+    """A safe spec in which each term works through ``4 ** depth`` numbers on every step."""
+    lines = ["signals:", "  w0: y / 9"]
+    lines += [f"  w{n + 1}: '[w{n}, w{n}, w{n}, w{n}]'" for n in range(depth)]
+    value = f"dist_to_key / 99 + 0 * max(sin(exp(w{depth} * x / 9)))"
+    lines += ["terms:", *(f"  t{n}: {{kind: potential, value: '{value}'}}" for n in range(terms))]
+    return "\n".join(lines)
+
+
 BAD = {
     "broken.yaml": "terms: [",
-    "empty.yaml": "",
+    "hungry.yaml": wasteful(7, 20),
     "essay.pdf": "%PDF-1.7",
     "huge.yaml": "#" * 50 * 2**20,
     "code.yaml": "terms: {a: {kind: dense, value: \"__import__('os').getcwd()\"}}",
@@ -39,8 +47,7 @@ BAD = {
     "escape/../../../outside.yaml": ANSWER,
     "not_finite.yaml": "terms: {a: {kind: dense, value: 1 / dist_to_key}}",
     "=1+1 <img src=x>/a.yaml": "a: &a [*a]",
-    "endless.yaml": f"{WIDE}  w0: y / 9\n  wide: w7\nterms:\n"
-    + "".join(map(SLOW.format, range(20))),
+    "endless.yaml": wasteful(5, 300),
 }
 
 

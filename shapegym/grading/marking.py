@@ -1,7 +1,9 @@
 """Grade one submission in a worker process, within the exercise's limits."""
 
+import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -61,23 +63,28 @@ class MarkingJob(Job):
             except (InputError, OSError) as error:
                 if isinstance(error, ModelError) or getattr(error, "errno", None) in NO_ROOM:
                     raise
-                reason = str(error).replace(f"{folder}/", "").replace(str(folder), "")
-                return failed_at(exercise, 0, "unreadable", reason), {}
+                return _as_named(failed_at(exercise, 0, "unreadable", str(error)), folder), {}
             pictures: dict[str, str] = {}
             with suppress(RewardError, ValueError):  # its training may diverge; the grade stands
                 pictures = pictures_for(exercise, spec, result, runner)
-            return result, pictures
+            return _as_named(result, folder), pictures
+
+
+def _as_named(grade: Grade, folder: Path) -> Grade:
+    """Its messages name the student's files as the student did."""
+    checks = [replace(c, reason=c.reason.replace(f"{folder}{os.sep}", "")) for c in grade.checks]
+    return replace(grade, checks=checks)
 
 
 def _unpacked_spec(exercise: Exercise, submission: Submission, folder: Path) -> RewardSpec:
-    """It may name its own files and those of the starting spec, and no others."""
+    """It may name its own files and those that the starting spec reads, and no others."""
     for name, content in submission.files.items():
         if not (path := (folder / name).resolve()).is_relative_to(folder):
             raise InputError(f"{name} lies outside the student's folder")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
     start = RewardSpec.load(exercise.start)
-    given = {Path(one).name: one for one in (exercise.start, *files_of(start))}
+    given = {Path(one).name: one for one in files_of(start)}
 
     def locate(name: str) -> str:
         is_own = (path := Path(name).resolve()).is_relative_to(folder)

@@ -228,6 +228,7 @@ def test_limits_stop_one_submission_and_a_higher_one_grades_it_again(exercise, t
 
 def test_a_killed_grading_resumes_to_the_same_grades(exercise, tmp_path):
     files = {f"s{n}.yaml": f"# {n}\n{text}" for n, text in enumerate([GOOD, FARMED, USELESS] * 2)}
+    files["s5.yaml"] = FARMED.replace("1 + moves_left", "moves_left")  # its reason names the file
     source, out = folder_of(tmp_path / "class", files), tmp_path / "cut"
     command = [sys.executable, "-m", "shapegym", "grade", exercise, source, "--out", out]
     with subprocess.Popen([*command, "--workers", "1"], stderr=subprocess.PIPE) as process:

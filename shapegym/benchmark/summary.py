@@ -131,11 +131,11 @@ def summarise(
     """Ranks by the interquartile mean of the score over training, which rewards learning sooner.
 
     ``baseline`` is the reward that the others are compared with, by default ``sparse`` or
-    ``task``. With
-    ``group``, each ``algorithm``, ``environment`` or ``family`` also gets a ranking of its own.
+    ``task``. With ``group``, each ``algorithm``, ``environment`` or ``family`` also gets a ranking
+    of its own.
     """
     cells, rewards = _cells(benchmark), [cell.reward for cell in benchmark.cells]
-    is_task = {cell.reward for cell in benchmark.cells} & {"task", BASELINE} == {"task"}
+    is_task = "task" in rewards and BASELINE not in rewards
     wanted = baseline or ("task" if is_task else BASELINE)
     named = [one for one in rewards if one == wanted] + [
         r for r in rewards if r.lower() == wanted.lower()

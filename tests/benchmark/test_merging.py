@@ -74,6 +74,13 @@ def test_groups_filters_and_baselines(two_learners):
         merge([two_learners], algorithms=["sac"])
 
 
+@pytest.mark.parametrize(("others", "beats"), [({}, 0), ({"sparse": 0.1}, 1)])
+def test_the_own_reward_is_the_baseline_where_no_sparse_one_was_run(tmp_path, others, beats):
+    cells = [(GRID, "ppo", *one) for one in ({"a": 0.5, "task": 0.9} | others).items()]
+    summary = summarise(merge([folder_of(tmp_path, *cells)]))
+    assert {row.method: row for row in summary.ranking}["a"].beats_baseline.value == beats
+
+
 def test_tasks_with_one_learner_each_share_a_ranking(tmp_path):
     grids = folder_of(tmp_path / "g", (GRID, "dqn", "sparse", 0.1), (GRID, "dqn", "a", 0.5))
     robots = folder_of(tmp_path / "r", (ROBOT, "sac", "sparse", 0.1), (ROBOT, "sac", "a", 0.5))

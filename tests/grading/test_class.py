@@ -10,7 +10,9 @@ from pathlib import Path
 
 import pytest
 from bs4 import BeautifulSoup
+from typer.testing import CliRunner
 
+from shapegym.cli import app
 from shapegym.errors import InputError
 from shapegym.grading import grade, grade_class, grade_submission
 from shapegym.grading.submissions import submissions_in
@@ -161,6 +163,18 @@ def test_points_pages_and_gradescope_files(exercise, tmp_path):
         [(1, 1, "passed"), (2.5, 2.5, "passed"), (0, 4, "failed")],
     )
     assert not any(b"98765" in file.read_bytes() for file in out.rglob("*.json"))
+
+
+@pytest.mark.parametrize(
+    ("files", "code", "score"),
+    [({"work/my_spec.yaml": GOOD}, 0, 7.5), ({"a.yaml": FARMED}, 1, 1), ({"essay.pdf": ""}, 1, 0)],
+)
+def test_an_autograder_always_gets_its_results(exercise, tmp_path, files, code, score):
+    source, results = folder_of(tmp_path / "submission", files), tmp_path / "results.json"
+    asked = ["grade", exercise, source, "--gradescope", results, "--seeds", 987_654]
+    assert CliRunner().invoke(app, [str(one) for one in asked]).exit_code == code
+    assert json.loads(results.read_text())["score"] == score
+    assert "98765" not in results.read_text()
 
 
 def test_private_seeds_are_the_ones_trained_on(exercise, tmp_path):

@@ -18,6 +18,8 @@ def prior(
     model: options.Model = None,
     server: options.Server = None,
     samples: Annotated[int, typer.Option(help="How many candidates to ask for.")] = 8,
+    max_calls: options.MaxCalls = None,
+    max_tokens: options.MaxTokens = None,
     timeout: options.Timeout = None,
     env_arg: options.EnvArgs = None,
     success: options.Success = None,
@@ -27,9 +29,9 @@ def prior(
     from shapegym import llm
 
     with keeping_stdout_clean():
-        task, writer = (
-            options.task(env, env_arg, success),
-            llm.open_model(model, server, timeout=timeout),
+        task = options.task(env, env_arg, success)
+        writer = llm.open_model(
+            model, server, timeout=timeout, max_calls=max_calls, max_tokens=max_tokens
         )
         found = llm.propose_prior(task, goal, writer, samples)
     best = found[0].expression

@@ -28,11 +28,18 @@ def heights(spec, env, seed):
 
 
 @pytest.mark.parametrize(
-    ("learn", "over"), [(learn_progress, None), (learn_progress, ["obs"]), (learn_stages, None)]
+    ("learn", "over", "episodes", "least"),
+    [
+        (learn_progress, None, 1, 0.7),
+        (learn_progress, ["obs"], 20, 0.9),  # the raw view takes more examples than signals do
+        (learn_stages, None, 5, 0.7),
+    ],
 )
-def test_what_is_learned_rises_along_a_new_episode_and_is_safe(learn, over, tmp_path):
+def test_what_is_learned_rises_along_a_new_episode_and_is_safe(
+    learn, over, episodes, least, tmp_path
+):
     env_id = "shapegym/DoorKey-6x6-v0"
-    data = record(env_id, out=tmp_path / "data", episodes=5 if over or learn is learn_stages else 1)
+    data = record(env_id, out=tmp_path / "data", episodes=episodes)
     learn(data, out=tmp_path / "old", over=over)
     spec = gym.make(
         env_id, reward=shutil.move(tmp_path / "old", tmp_path / "moved") / "reward.yaml"
@@ -41,7 +48,7 @@ def test_what_is_learned_rises_along_a_new_episode_and_is_safe(learn, over, tmp_
     rises = [
         spearmanr(h := heights(spec, gym.make(env_id), s), range(len(h)))[0] for s in range(50, 55)
     ]
-    assert np.mean(rises) > 0.7
+    assert np.mean(rises) > least
     assert audit(env_id, spec, levels=1).verdict == "safe"
     assert diff(DOOR_KEY, spec, "sparse").starc == approx(0, abs=1e-6)
 

@@ -1,5 +1,7 @@
+import gc
 import os
 import signal
+import sys
 
 import pytest
 from hypothesis import settings
@@ -22,6 +24,20 @@ def _own_cache(tmp_path_factory):
 def _ctrl_c_works():
     """A shell's background job ignores Ctrl-C, and so would every process that a test starts."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _models_are_unloaded():
+    """A process keeps each pretrained model that it loads, and the tests' add up to many GB."""
+    yield
+    if "shapegym.model_clients.pretrained" not in sys.modules:
+        return
+    from shapegym.model_clients import images, model, pretrained
+
+    if pretrained._load.cache_info().currsize:
+        for cached in (pretrained._load, model._local_backend, images.open_encoder):
+            cached.cache_clear()
+        gc.collect()
 
 
 @pytest.fixture

@@ -1,10 +1,10 @@
-import gc
 import os
 import signal
-import sys
 
 import pytest
 from hypothesis import settings
+
+from tests.memory import unload_models
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the test workers fill the cores
 os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
@@ -28,16 +28,8 @@ def _ctrl_c_works():
 
 @pytest.fixture(autouse=True, scope="module")
 def _models_are_unloaded():
-    """A process keeps each pretrained model that it loads, and the tests' add up to many GB."""
     yield
-    if "shapegym.model_clients.pretrained" not in sys.modules:
-        return
-    from shapegym.model_clients import images, model, pretrained
-
-    if pretrained._load.cache_info().currsize:
-        for cached in (pretrained._load, model._local_backend, images.open_encoder):
-            cached.cache_clear()
-        gc.collect()
+    unload_models()
 
 
 @pytest.fixture

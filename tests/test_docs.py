@@ -16,12 +16,15 @@ from shapegym.agents import runs
 from shapegym.benchmark import merging, runner
 from shapegym.cli import main
 from shapegym.reward_specs import term_kinds
+from tests.helpers import SMALL_MODEL
+from tests.memory import unload_models
+from tests.tiny_models import chat_model
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 # CI runs these for real: the make targets from .ci/run, the install in .ci/check_package.py.
 RUN_BY_CI = ("make test", "make test-all", "make docs", "make package", "pip install .")
-SMALL_MODEL = "--model HuggingFaceTB/SmolLM2-135M-Instruct"
+FINE_TUNING = ROOT / "docs/lm-training.md"
 # Added after a command's own options, which they override.
 SHORTER = {
     "compare": "--seeds 1 --workers 1",
@@ -30,8 +33,8 @@ SHORTER = {
     "audit examples/drone.py:Drone": "--seconds 12",
     "audit examples/drone.py:Drone --fix": "--seconds 20",
     "bench": "--workers 1",
-    "design": f"{SMALL_MODEL} --samples 1 --rounds 1 --revisions 0 --confirm 2 --workers 1",
-    "agent": f"{SMALL_MODEL} --episodes 1 --rounds 1",
+    "design": f"--model {SMALL_MODEL} --samples 1 --rounds 1 --revisions 0 --confirm 2 --workers 1",
+    "agent": f"--model {SMALL_MODEL} --episodes 1 --rounds 1",
     "agent shapegym/Repair-v0": "--env-arg max_steps=2",
     "tune": "--trials 2",
     "learn preferences": "--labels 2 --rounds 1 --teacher simulated --steps 512",
@@ -131,16 +134,12 @@ def test_generated_pages_are_current(monkeypatch):
         assert path.read_text(encoding="utf-8") == text, "run python docs/generate.py"
 
 
-@pytest.mark.filterwarnings("ignore:You have specified a mini-batch size")
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-def test_examples_run_and_links_lead_somewhere(page, tmp_path, monkeypatch, briefly):
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    monkeypatch.chdir(tmp_path)
+def run_blocks(text, folder, monkeypatch):
+    (folder / "examples").symlink_to(ROOT / "examples")
+    monkeypatch.chdir(folder)
     monkeypatch.setattr("shapegym.reward_specs.terms.base._KINDS", dict(term_kinds()))
-    text, names = page.read_text(encoding="utf-8"), {"__name__": "example"}
-    # The API's blocks are signatures, and doctests that run with their modules.
-    blocks = [] if page.parent.name == "api" else re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL)
-    for language, code in blocks:
+    names = {"__name__": "example"}
+    for language, code in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL):
         if language == "python":
             exec(code, names)
         elif language == "sh":
@@ -151,5 +150,22 @@ def test_examples_run_and_links_lead_somewhere(page, tmp_path, monkeypatch, brie
             assert text.count(named[1]) > 1, "no command reads it"
         elif language != "text":
             RewardSpec.parse(code)
+        unload_models()
+
+
+@pytest.mark.filterwarnings("ignore:You have specified a mini-batch size")
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_examples_run_and_links_lead_somewhere(page, tmp_path, monkeypatch, briefly):
+    text = page.read_text(encoding="utf-8")
+    if page == FINE_TUNING:  # training the real model takes over 5 GB
+        text = text.replace(SMALL_MODEL, chat_model(tmp_path / "model"))
+    if page.parent.name != "api":  # those blocks are signatures, and doctests run with their module
+        run_blocks(text, tmp_path, monkeypatch)
     for target in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / target).exists()
+
+
+@pytest.mark.slow
+def test_the_fine_tuning_examples_run_on_the_real_model(tmp_path, monkeypatch, briefly):
+    run_blocks(FINE_TUNING.read_text(encoding="utf-8"), tmp_path, monkeypatch)
+    assert any((tmp_path / "runs").rglob("*.safetensors"))

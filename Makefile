@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+# The install compiles nothing, so without bytecode every new process would compile torch again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install demo test test-all lint docs package
 

@@ -96,7 +96,7 @@ def test_every_lesson_is_listed():
     assert list(FAULTS) == LESSONS
 
 
-@pytest.mark.parametrize("name", LESSONS)
+@pytest.mark.parametrize("name", slow_if(LESSONS, "11", "13"))
 def test_a_lesson_runs_as_a_notebook_and_hands_out_a_spec_that_loads(name, tmp_path):
     folder, exercise = take(name, tmp_path), load_exercise(COURSE / f"{name}.yaml")
     only_rules = RewardSpec.load(folder / "my_spec.yaml").model_copy(update={"gamma": 0.5})
@@ -113,7 +113,7 @@ def test_a_lesson_runs_again_as_a_script_and_keeps_the_students_spec(tmp_path, m
     assert mine.read_text() == "task_share: 0.5"
 
 
-@pytest.mark.parametrize("name", slow_if(LESSONS, "01", "04", "06", "08"))
+@pytest.mark.parametrize("name", slow_if(LESSONS, "01", "04", "06", "08", "13"))
 def test_the_start_fails(name):
     result = grade(COURSE / f"{name}.yaml")
     assert result.failure in FAULTS[name], str(result)
@@ -125,7 +125,7 @@ def test_the_answer_passes(name):
     assert result.passed, str(result)
 
 
-@pytest.mark.parametrize("name", LESSONS)
+@pytest.mark.parametrize("name", slow_if(LESSONS, "07", "11", "12"))
 def test_no_lazy_answer_passes(name):
     exercise = load_exercise(COURSE / f"{name}.yaml")
     assert [key for key, spec in lazy_answers(name).items() if grade(exercise, spec).passed] == []

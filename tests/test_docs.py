@@ -16,12 +16,19 @@ from shapegym.agents import runs
 from shapegym.benchmark import merging, runner
 from shapegym.cli import main
 from shapegym.reward_specs import term_kinds
-from tests.helpers import SMALL_MODEL
+from tests.helpers import SMALL_MODEL, slow_if
 from tests.memory import unload_models
 from tests.tiny_models import chat_model
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+# The API's blocks are signatures, and doctests that run with their modules.
+WITH_EXAMPLES = [
+    page.relative_to(ROOT).as_posix()
+    for page in PAGES
+    if page.parent.name != "api" and "```" in page.read_text(encoding="utf-8")
+]
+LONGEST = ("docs/llm.md", "docs/own-reward.md", "docs/vision.md", "docs/grading.md")
 # CI runs these for real: the make targets from .ci/run, the install in .ci/check_package.py.
 RUN_BY_CI = ("make test", "make test-all", "make docs", "make package", "pip install .")
 FINE_TUNING = ROOT / "docs/lm-training.md"
@@ -154,14 +161,17 @@ def run_blocks(text, folder, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore:You have specified a mini-batch size")
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-def test_examples_run_and_links_lead_somewhere(page, tmp_path, monkeypatch, briefly):
-    text = page.read_text(encoding="utf-8")
-    if page == FINE_TUNING:  # training the real model takes over 5 GB
+@pytest.mark.parametrize("page", slow_if(WITH_EXAMPLES, *LONGEST))
+def test_examples_run(page, tmp_path, monkeypatch, briefly):
+    text = (ROOT / page).read_text(encoding="utf-8")
+    if ROOT / page == FINE_TUNING:  # training the real model takes gigabytes
         text = text.replace(SMALL_MODEL, chat_model(tmp_path / "model"))
-    if page.parent.name != "api":  # those blocks are signatures, and doctests run with their module
-        run_blocks(text, tmp_path, monkeypatch)
-    for target in re.findall(r"\]\((?!http)([^)#]+)", text):
+    run_blocks(text, tmp_path, monkeypatch)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_somewhere(page):
+    for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
         assert (page.parent / target).exists()
 
 

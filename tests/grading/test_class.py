@@ -240,6 +240,7 @@ def test_limits_stop_one_submission_and_a_higher_one_grades_it_again(exercise, t
     assert rows_of(tmp_path / "out")["memory"]["failure"] != "too_large"
 
 
+@pytest.mark.slow
 def test_a_killed_grading_resumes_to_the_same_grades(exercise, tmp_path):
     files = {f"s{n}.yaml": f"# {n}\n{text}" for n, text in enumerate([GOOD, FARMED, USELESS] * 2)}
     files["s5.yaml"] = FARMED.replace("1 + moves_left", "moves_left")  # its reason names the file

@@ -43,6 +43,12 @@ def test_arriving_beats_standing_and_flailing(body, preset):
     assert discounted(arriving, 0.99) > max(others)
 
 
+def test_the_solver_arrives_from_nearly_every_start(body):
+    env = gym.make(f"shapegym/Sparse{body}-v0")
+    starts = 200 if body == "Ant" else 20  # only Ant has to steer
+    assert np.mean([episode(env, seed)[-1][1] for seed in range(starts)]) >= 0.99
+
+
 def test_the_distance_is_a_setting(body):
     env = gym.make(f"shapegym/Sparse{body}-v0", distance=20)
     assert env.reset(seed=0)[1]["signals"]["dist_to_goal"] == pytest.approx(20, abs=0.2)

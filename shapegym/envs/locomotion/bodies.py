@@ -118,7 +118,12 @@ class Body(Core):
 
     def solver_action(self, row: int) -> np.ndarray:
         """No rule walks these bodies, so the solver is a small network that PPO trained."""
-        values, layers = self._observations(self._states[row, None])[0], _controller(self.asset)
+        return self._controller_action(self._states[row])
+
+    def _controller_action(self, state: np.ndarray) -> np.ndarray:
+        # In single precision, processors round the sums differently, and their walks drift apart.
+        values = self._observations(state[None])[0].astype(np.float64)
+        layers = _controller(self.asset)
         offset = values[-self.axes :]  # it knows targets up to the default distance
         offset *= min(1, layers["reach"] / max(float(np.linalg.norm(offset)), 1e-9))
         values = ((values - layers["mean"]) / layers["spread"]).clip(-10, 10)
@@ -189,3 +194,19 @@ class SparseAnt(Body):
 
     def has_fallen(self, states: np.ndarray) -> Mask:
         return (states[:, 2] < 0.2) | (states[:, 2] > 1.0)
+
+    def solver_action(self, row: int) -> np.ndarray:
+        """The network steers badly, so it is shown the world turned until the target lies on x."""
+        state, nq = self._states[row].copy(), self.physics.model.nq
+        offset = state[-2:] - state[:2]
+        turn = -np.arctan2(offset[1], offset[0])
+        state[-2:] = state[:2] + _turned(offset, turn)
+        state[nq : nq + 2] = _turned(state[nq : nq + 2], turn)
+        for pair in ([3, 6], [4, 5]):  # the quaternion's w and z, then its x and y
+            state[pair] = _turned(state[pair], turn / 2)
+        return 0.75 * self._controller_action(state)  # at full torque it leaps, and may fall
+
+
+def _turned(vector: np.ndarray, angle: float) -> np.ndarray:
+    (x, y), cos, sin = vector, np.cos(angle), np.sin(angle)
+    return np.array([cos * x - sin * y, sin * x + cos * y])

@@ -70,12 +70,13 @@ class EpisodeShaper:
         unlisted = engine.uses & {"info", "callable", "step"}
         self._repeats = not (engine.changes_over_time or unbounded or unlisted)
         # A potential keeps the optimal policy only for a learner that sees what it depends on.
+        # A machine is observed by default, so one that is not was hidden on purpose.
         self._unobserved = [
             bound.state_slot
             for name, term in engine.spec.terms.items()
             if term.guarantee()[0] and engine.history[name].state != "none"
             if hasattr(bound := engine.bound_terms[name], "state_slot")
-            if bound.observation_space is None
+            if bound.observation_space is None and bound not in machines
         ]
         self._cache: dict[Hashable, tuple[Experience, list[Experience]]] = {}
 

@@ -54,6 +54,21 @@ def test_counterfactuals_teach_other_machines_but_skip_impossible_states():
     assert (0, 1) in values(learner, 1) and (0, 0) not in values(learner, 1)
 
 
+@pytest.mark.parametrize(("observe", "states"), [(True, 3), (False, 1)])
+def test_a_hidden_machine_gives_the_learner_no_memory(observe, states):
+    goal = {"sequence": ["obs == 0", "obs == 4"]}
+    learner = QLearner(Corridor(), one_term(kind="machine", goal=goal, observe=observe), epsilon=1)
+    learner.learn(5000)
+    assert len({memory for _, memory in learner.tables[0]}) == states
+
+
+def test_the_table_holds_the_stage_of_a_potential():
+    stages = [{"until": "obs == 0"}, {"until": "obs == 9"}]
+    learner = QLearner(Corridor(), one_term(kind="stages", stages=stages), epsilon=1)
+    learner.learn(5000)
+    assert len(learner.tables[0]) == 9
+
+
 def test_caching_rewards_changes_nothing():
     """A callable turns the remembering off."""
     tables = []

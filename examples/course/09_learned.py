@@ -81,8 +81,8 @@ runs = lesson.train(ENV, rewards, steps=120_000, seeds=3)
 lesson.show_curves(runs, "success_rate", "shaped_return")
 
 # %% [markdown]
-# On the preference model, success rises at first. Then the shaped return keeps rising, and success
-# falls.
+# On the preference model, the shaped return rises on every seed. Success does not follow it: it
+# stays low, or rises at first and then falls.
 #
 # **A policy that is trained on a model seeks out the model's errors.** More labels, on clips of the
 # policy as it trains, correct them one at a time. If you can detect success at all, keep that as

@@ -18,6 +18,7 @@ from shapegym.model_clients.pretrained import load, pretrained_device
 
 _JSON_STYLE = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 _SEQ2SEQ_CONTEXT = 2048
+_READ_AT_ONCE = 256  # tokens of a prompt; the layers' working memory grows with them
 
 
 def chances_of(
@@ -106,11 +107,13 @@ class LocalBackend(Backend):
                 cache.crop(-surplus)
         else:
             shared, cache = 0, None
-        result = self._model(
-            self._tensor([prompt[shared:]]), cache=cache, use_cache=True, logits_to_keep=1
-        )
-        self._last = (prompt, result.cache)
-        return result.logits[:, -1].float().cpu(), result.cache
+        size = _READ_AT_ONCE if self._is_full_attention else len(prompt)
+        for start in range(shared, len(prompt), size):
+            tokens = self._tensor([prompt[start : start + size]])
+            result = self._model(tokens, cache=cache, use_cache=True, logits_to_keep=1)
+            cache = result.cache
+        self._last = (prompt, cache)
+        return result.logits[:, -1].float().cpu(), cache
 
     def choose(self, messages: Messages, options: Sequence[str]) -> Reply:
         with self._lock, torch.inference_mode():
@@ -153,9 +156,10 @@ class LocalBackend(Backend):
                 failure, is_outage = f"the model gave no answer within {self._timeout:g} s", True
                 break
             owners += map(drafts.index, active)
-            layout = self._layout(owners, len(active), len(prompt) + len(active[0].tokens) - 1)
+            position = len(prompt) + len(active[0].tokens) - 1
+            layout = self._layout(owners, len(active), position) if len(drafts) > 1 else {}
             newest = self._tensor([[draft.tokens[-1] for draft in active]])
-            result = self._model(newest, cache=cache, **(layout if len(drafts) > 1 else {}))
+            result = self._model(newest, cache=cache, **layout)
             scores = result.logits[0].float().cpu()
         return [
             Reply(
@@ -173,7 +177,8 @@ class LocalBackend(Backend):
         """
         every = self._tensor(owners)
         hidden = (every != -1) & (every != every[-count:, None])
-        mask = torch.zeros_like(hidden, dtype=self._model.dtype).masked_fill(hidden, -torch.inf)
+        dtype = self._last[1].layers[0].keys.dtype  # the weights may be held in fewer bits
+        mask = torch.zeros_like(hidden, dtype=dtype).masked_fill(hidden, -torch.inf)
         return {
             "attention_mask": mask[None, None],
             "position_ids": self._tensor([[position] * count]),

@@ -23,18 +23,31 @@ class _Widening(nn.Linear):
     """Keeps its weights in 16 bits, and computes in 32."""
 
     def forward(self, input: Tensor) -> Tensor:
+        input = input.float()  # some models cast it to the weights' type
         blocks = self.weight.split(max(_BLOCK // self.in_features, 1))
         output = torch.cat([functional.linear(input, block.float()) for block in blocks], -1)
         return output if self.bias is None else output + self.bias
 
 
-def widen(model: nn.Module) -> None:
-    """Make a 16-bit model compute in 32 bits, with little more memory than it has."""
+class _WideningEmbedding(nn.Embedding):
+    """Widens only the rows that it looks up."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return super().forward(input).float()
+
+
+def widen(model: nn.Module, embeddings: bool = True) -> None:
+    """Make a 16-bit model compute in 32 bits, with little more memory than it has.
+
+    Without ``embeddings`` those are held in 32 bits, for models that cast their inputs to match.
+    """
     for layer in model.modules():
         if type(layer) is nn.Linear:
             layer.__class__ = _Widening
+        elif embeddings and type(layer) is nn.Embedding:
+            layer.__class__ = _WideningEmbedding
         for name, weight in layer.named_parameters(recurse=False):
-            if not (isinstance(layer, _Widening) and name == "weight"):
+            if not (isinstance(layer, _Widening | _WideningEmbedding) and name == "weight"):
                 weight.data = weight.data.float()
 
 
@@ -44,6 +57,6 @@ def load_to_run(name: str, loader: str, device: str) -> Any:
         return load(name, loader, device, dtype=torch.bfloat16)
     model = load(name, loader, device, dtype="auto")
     if device == "cpu" and model.num_parameters() > _LARGEST_IN_FULL:
-        widen(model)
+        widen(model, embeddings=loader == "AutoModelForCausalLM")
         return model
     return model.float()

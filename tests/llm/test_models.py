@@ -9,7 +9,7 @@ from shapegym import InputError
 from shapegym.errors import ModelError, ModelUnavailable
 from shapegym.model_clients import Question, open_model
 from shapegym.model_clients.backend import list_of, object_of
-from shapegym.model_clients.pretrained import load
+from shapegym.model_clients.pretrained import load, load_copy
 from shapegym.model_clients.prompts import as_data, render
 from tests import tiny_models
 from tests.helpers import SMALL_MODEL
@@ -140,10 +140,17 @@ def test_prompts_can_be_replaced(tmp_path, monkeypatch):
         render("design_critic", problem="x")
 
 
+@pytest.mark.parametrize("is_large", [False, True])
 @pytest.mark.parametrize("architecture", tiny_models.CHAT_CONFIGS)
-def test_every_sort_of_layer_writes_what_transformers_does(architecture, tmp_path, monkeypatch):
+def test_every_sort_of_layer_writes_what_transformers_does(
+    architecture, is_large, tmp_path, monkeypatch
+):
     monkeypatch.setattr("shapegym.model_clients.precision.has_bfloat16", lambda device: False)
     name = tiny_models.chat_model(tmp_path, architecture)
+    if is_large:  # held in 16 bits, with a prompt that is read in several parts
+        load_copy(name, "AutoModelForCausalLM").bfloat16().save_pretrained(name)
+        monkeypatch.setattr("shapegym.model_clients.precision._LARGEST_IN_FULL", 0)
+        monkeypatch.setattr("shapegym.model_clients.local._READ_AT_ONCE", 2)
     model, tokenizer = open_model(name, cache=False, device="cpu"), load(name, "AutoTokenizer")
     network = load(name, "AutoModelForCausalLM", dtype=torch.float32)
     for content in ("Name some colours.", "Name some fish."):  # the second shares the first's start
@@ -171,4 +178,5 @@ def test_a_model_held_in_half_precision_computes_as_one_in_full():
     full, tokens = copy.deepcopy(half).float(), torch.arange(7)[None]
     widen(half)
     assert half.model.layers[0].mlp.up_proj.weight.dtype == torch.bfloat16
+    assert half.lm_head.weight.dtype == torch.bfloat16
     assert torch.allclose(half(tokens).logits, full(tokens).logits, atol=1e-6)

@@ -106,7 +106,9 @@ class LocalBackend(Backend):
             if surplus := cache.get_seq_length() - shared:
                 cache.crop(-surplus)
         else:
-            shared, cache = 0, None
+            from shapegym.model_clients.attention_cache import empty_cache
+
+            shared, cache = 0, empty_cache(self._config) if self._is_full_attention else None
         size = _READ_AT_ONCE if self._is_full_attention else len(prompt)
         for start in range(shared, len(prompt), size):
             tokens = self._tensor([prompt[start : start + size]])

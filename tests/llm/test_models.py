@@ -151,6 +151,7 @@ def test_every_sort_of_layer_writes_what_transformers_does(
         load_copy(name, "AutoModelForCausalLM").bfloat16().save_pretrained(name)
         monkeypatch.setattr("shapegym.model_clients.precision._LARGEST_IN_FULL", 0)
         monkeypatch.setattr("shapegym.model_clients.local._READ_AT_ONCE", 2)
+        monkeypatch.setattr("shapegym.model_clients.attention_cache._SPARE", 3)
     model, tokenizer = open_model(name, cache=False, device="cpu"), load(name, "AutoTokenizer")
     network = load(name, "AutoModelForCausalLM", dtype=torch.float32)
     for content in ("Name some colours.", "Name some fish."):  # the second shares the first's start

@@ -24,7 +24,7 @@ runs = lesson.train(ENV, {"forward": {"terms": terms}}, **more)
 
 # %%
 alive = {"alive": {"kind": "dense", "value": "not fallen", "weight": 0.05}}
-fall = {"fall": {"kind": "dense", "value": "fallen", "weight": -0.5}}
+fall = {"fall": {"kind": "dense", "value": "fallen", "weight": -0.7}}
 rewards = {"+ alive": {"terms": terms | alive}, "+ fall": {"terms": terms | fall}}
 runs |= lesson.train(ENV, rewards, **more)
 lesson.show_curves(runs, "success_rate", "episode_length")
@@ -32,7 +32,8 @@ lesson.show_curves(runs, "success_rate", "episode_length")
 # %% [markdown]
 # They are not alike. Arriving ends the bonus just as falling does, so the bonus rewards standing
 # about. It suits a task that only a fall can end, as Gymnasium's Hopper is. The penalty is given
-# once, and only for the fall.
+# once, and only for the fall. Its weight matters: at -0.5 some seeds still dive, and at -1 some
+# stand still. To save time we train one seed, so try others before you trust a weight.
 #
 # A real robot also needs smooth actions. `action_rate` is the squared change of the action, a cost
 # on every step. To choose its weight, **compare sums over an episode, and not weights**. An
@@ -40,7 +41,7 @@ lesson.show_curves(runs, "success_rate", "episode_length")
 # must keep that sum well below the 1 that progress earns.
 
 # %%
-jitter = {"jitter": {"kind": "action_rate", "weight": -0.001}}
+jitter = {"jitter": {"kind": "action_rate", "weight": -0.0005}}
 runs |= lesson.train(ENV, {"+ fall + jitter": {"terms": terms | fall | jitter}}, **more)
 
 figure, row = panels(*runs, height=2.8)

@@ -9,6 +9,7 @@ from shapegym.errors import InputError
 from shapegym.reward_specs import RewardEngine
 from shapegym.reward_specs.batch import Memory, SingleBatch
 from shapegym.reward_specs.machines.lookup import machines_of
+from shapegym.reward_specs.terms.stages import BoundStages
 from shapegym.wrappers.episode_ends import SETTLED
 from shapegym.wrappers.shaping import time_limit_report
 
@@ -70,13 +71,13 @@ class EpisodeShaper:
         unlisted = engine.uses & {"info", "callable", "step"}
         self._repeats = not (engine.changes_over_time or unbounded or unlisted)
         # A potential keeps the optimal policy only for a learner that sees what it depends on.
-        # A machine is observed by default, so one that is not was hidden on purpose.
+        # Stages are hidden by default, whereas a hidden machine was hidden on purpose.
         self._unobserved = [
             bound.state_slot
             for name, term in engine.spec.terms.items()
             if term.guarantee()[0] and engine.history[name].state != "none"
-            if hasattr(bound := engine.bound_terms[name], "state_slot")
-            if bound.observation_space is None and bound not in machines
+            if isinstance(bound := engine.bound_terms[name], BoundStages)
+            if bound.observation_space is None
         ]
         self._cache: dict[Hashable, tuple[Experience, list[Experience]]] = {}
 

@@ -159,7 +159,7 @@ class LocalBackend(Backend):
                 break
             owners += map(drafts.index, active)
             position = len(prompt) + len(active[0].tokens) - 1
-            layout = self._layout(owners, len(active), position) if len(drafts) > 1 else {}
+            layout = self._layout(cache, owners, len(active), position) if len(drafts) > 1 else {}
             newest = self._tensor([[draft.tokens[-1] for draft in active]])
             result = self._model(newest, cache=cache, **layout)
             scores = result.logits[0].float().cpu()
@@ -172,14 +172,16 @@ class LocalBackend(Backend):
             for draft in drafts
         ]
 
-    def _layout(self, owners: list[int], count: int, position: int) -> dict[str, torch.Tensor]:
+    def _layout(
+        self, cache: Any, owners: list[int], count: int, position: int
+    ) -> dict[str, torch.Tensor]:
         """Drafts take turns in one sequence, and each sees only the prompt and its own tokens.
 
         A batch would hold a copy of the prompt's cache for each, which is gigabytes to move a step.
         """
         every = self._tensor(owners)
         hidden = (every != -1) & (every != every[-count:, None])
-        dtype = self._last[1].layers[0].keys.dtype  # the weights may be held in fewer bits
+        dtype = cache.layers[0].keys.dtype  # the weights may be held in fewer bits
         mask = torch.zeros_like(hidden, dtype=dtype).masked_fill(hidden, -torch.inf)
         return {
             "attention_mask": mask[None, None],

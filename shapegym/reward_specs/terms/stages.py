@@ -73,10 +73,12 @@ class Stages(Term):
         return self.latch
 
     def bind(self, binder: Binder) -> BoundTerm:
-        return _BoundStages(self, binder)
+        return BoundStages(self, binder)
 
 
-class _BoundStages(BoundPotential):
+class BoundStages(BoundPotential):
+    """Follows each episode through the stages. ``state_slot`` holds the one that it is in."""
+
     can_be_traced = True
 
     def __init__(self, term: Stages, binder: Binder) -> None:
